@@ -13,10 +13,10 @@ from PIL import Image
 
 from benchmarks.timing import measure
 from lusjax.simulation.anatomy import WAVELENGTH_M, AnatomySettings, make_anatomy, pleura_depths
-from lusjax.simulation.foam import FoamModel, FoamSettings, foam_air, linear_intercepts
+from lusjax.simulation.anatomy.foam import FoamModel, FoamSettings, foam_air, linear_intercepts
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population
-from lusjax.simulation.wall import WallSettings
 
 PIXEL_UM = 1.0
 PALETTE = [(90, 140, 220), (225, 220, 195), (165, 60, 60), (240, 200, 90), (150, 60, 130), (255, 255, 255)]

@@ -17,8 +17,8 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from lusjax.blines.beam_grid import BeamGrid
-from lusjax.blines.sector_finding import find_sector
+from lusjax.blines.screen.beam_grid import BeamGrid
+from lusjax.blines.screen.sector import find_sector
 from lusjax.clip import ClipStream
 from lusjax.io.clips import find_clips, read_clip
 from lusjax.metrics.images import proxy_psnr, psnr, ssim

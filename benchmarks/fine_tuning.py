@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from lusjax import read_scan
+from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation
 from lusjax.io.atomic import write_text
 from lusjax.io.datasets import open_dataset
-from lusjax.workflows.evaluate_aeration import evaluate_aeration, format_evaluation
 from lusjax.workflows.train import train_model
 
 

@@ -18,11 +18,11 @@ from lusjax.physics.beamforming import beamform
 from lusjax.report.bmode import draw_bmode
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, Numerics
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy
-from lusjax.simulation.lung import Patch
+from lusjax.simulation.anatomy.lung import Patch
+from lusjax.simulation.anatomy.tissues import Label
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.scanner import assemble, run_events
-from lusjax.simulation.setup import Setup
-from lusjax.simulation.tissues import Label
-from lusjax.simulation.wall import WallSettings
+from lusjax.simulation.solvers.setup import Setup
 
 DATA_SET = Acquisition(after_pleura_s=LUNA_WINDOW_S, events=16)
 MICROSECOND = 21  # samples

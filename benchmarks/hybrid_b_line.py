@@ -8,9 +8,9 @@ from scipy.signal import hilbert
 
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.lung import Patch
+from lusjax.simulation.anatomy.lung import Patch
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.scanner import acquire, anatomy_for
-from lusjax.simulation.wall import WallSettings
 
 ANATOMY = AnatomySettings(patches=(Patch(),), wall=WallSettings(pleura_depth_m=0.02))
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lusjax.blines.settings import DetectionSettings
+from lusjax.evaluation.labels import read_labels
 from lusjax.io.clips import find_clips
-from lusjax.io.label_files import read_labels
 from lusjax.lines import Summary
 from lusjax.metrics.diagnostic import auc, sensitivity, specificity
 

@@ -14,10 +14,10 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from lusjax.blines.settings import DetectionSettings
-from lusjax.exam import PROTOCOLS
 from lusjax.report.blines import render_report
 from lusjax.report.page import VIEW
 from lusjax.simulation.phantom import make_phantom
+from lusjax.study.exam import PROTOCOLS
 from lusjax.workflows.batch import Outcome
 from lusjax.workflows.batch_blines import analyse_study
 from lusjax.workflows.detection import Detector

@@ -9,13 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
+import lusjax
 from lusjax.blines.convolution import Conv
 from lusjax.blines.cpsnet import CPSNetSettings
 from lusjax.physics.radon import mean_along_lines
-from lusjax.training.loop import train
 from lusjax.training.sinogram_pairs import PairSettings, Window
 from lusjax.training.task import TrainingSettings
-from lusjax.workflows.networks import load_cpsnet
 from lusjax.workflows.train_clips import ClipSettings
 from lusjax.workflows.train_cpsnet import Recipe, make_task
 
@@ -43,8 +42,8 @@ def main(folder: Path, steps: int = 400) -> tuple[float, float]:
         training=TrainingSettings(epochs=1, steps_per_epoch=steps, batch_size=4, warmup_steps=10),
         validation_examples=16,
     )
-    weights = train(make_task(recipe, proximal=Shrinkage(), loss=charbonnier), recipe, folder)
-    denoiser, _ = load_cpsnet(weights, proximal=Shrinkage())
+    weights = lusjax.train(make_task(recipe, proximal=Shrinkage(), loss=charbonnier), recipe, folder)
+    denoiser, _ = lusjax.load_cpsnet(weights, proximal=Shrinkage())
 
     beams = np.tile(np.arange(48), (24, 1))
     image = 0.25 + 0.2 * np.exp(-(((beams - 15) / 2.5) ** 2)) + 0.12 * np.exp(-(((beams - 32) / 4) ** 2))

@@ -13,8 +13,8 @@ import numpy as np
 import optax
 from matplotlib.figure import Figure
 
-from lusjax.physics.medium import Grid, Medium, Row
-from lusjax.physics.wave import propagate
+import lusjax
+from lusjax.physics.medium import Grid, Row
 from lusjax.simulation.acquisition import burst
 
 GRID = Grid(cell_m=0.15e-3, step_s=48e-9, frequency_hz=1e6, layer_cells=8)
@@ -26,8 +26,8 @@ Z, X = np.indices((ROWS, COLUMNS))
 def echoes(speed_m_s: jax.Array) -> jax.Array:
     """What the probe hears after its own pulse, as [step, x]."""
     pulse = burst(np.arange(STEPS) * GRID.step_s * GRID.frequency_hz - 0.5, 2)[:, None] * np.ones(COLUMNS)
-    medium = Medium(speed_m_s, np.full(Z.shape, 1000.0), air=Z >= PLEURA)
-    return propagate(medium, GRID, pulse, Row(FACE), (Row(FACE),))[STEPS // 2 :, 0]
+    medium = lusjax.Medium(speed_m_s, np.full(Z.shape, 1000.0), air=Z >= PLEURA)
+    return lusjax.propagate(medium, GRID, pulse, Row(FACE), (Row(FACE),))[STEPS // 2 :, 0]
 
 
 def profile_m_s(knots: jax.Array) -> jax.Array:

@@ -1,29 +1,17 @@
-"""Lung ultrasound in JAX. Public names load on first use, so importing the package is quick."""
+"""Lung ultrasound in JAX. The public names are listed in `__init__.pyi`, and each loads on first use."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Clip": "clip",
-    "DetectionSettings": "blines.settings",
-    "Detector": "workflows.detection",
-    "LusjaxError": "errors",
-    "Probe": "scan",
-    "Scan": "scan",
-    "Sector": "sector",
-    "backproject": "physics.radon",
-    "beamform": "physics.beamforming",
-    "detect_lines": "workflows.detection",
-    "estimate_aeration": "workflows.aeration",
-    "fbp": "physics.radon",
-    "open_clip": "io.clips",
-    "radon": "physics.radon",
-    "read_clip": "io.clips",
-    "read_scan": "io.scans",
-    "simulate": "workflows.simulate",
-    "write_scan": "io.scans",
+    imported.name: statement.module
+    for statement in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    if isinstance(statement, ast.ImportFrom) and statement.module
+    for imported in statement.names
 }
 __all__ = sorted(_HOMES)
 
@@ -31,7 +19,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lusjax' has no attribute {name!r}")
-    return getattr(import_module(f"lusjax.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -4,19 +4,24 @@
 class LusjaxError(Exception):
     """An input cannot be used, or a job cannot be finished. The command exits with status 1."""
 
+    @classmethod
+    def unless(cls, condition: object, message: str) -> None:
+        """Raise this kind of error with `message`, unless `condition` holds."""
+        if not condition:
+            raise cls(message)
+
 
 class SettingsError(LusjaxError):
     """A setting or an option is wrong. The command exits with status 2."""
 
 
-def require(condition: object, message: str) -> None:
-    """Raise `SettingsError` with `message` unless `condition` holds."""
-    if not condition:
-        raise SettingsError(message)
+class NotAssessable(LusjaxError):
+    """A scan that the weights cannot judge. It gets a reason and no number."""
 
 
-def require_ranges(settings: object, **limits: tuple[float, float]) -> None:
-    """Refuse any of the named settings that lies outside its (low, high). None passes."""
+def check_setting_ranges(settings: object, **limits: tuple[float, float]) -> None:
+    """Raise `SettingsError` for a named setting that lies outside its (low, high). None passes."""
     for name, (low, high) in limits.items():
-        if (value := getattr(settings, name)) is not None:
-            require(low <= value <= high, f"{name} is {value:g}; it must be from {low:g} to {high:g}")
+        value = getattr(settings, name)
+        if value is not None and not low <= value <= high:
+            raise SettingsError(f"{name} is {value:g}; it must be from {low:g} to {high:g}")

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Inexact, Int
 
-from lusjax.errors import LusjaxError, require
+from lusjax.errors import LusjaxError, SettingsError
 
 SOUND_SPEED_M_S = 1540.0
+MAP_WAVELENGTHS = 2.6  # how far under the pleura an aeration map reaches
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,18 @@ class Probe:
     radius_m: float | None = None
 
     def __post_init__(self) -> None:
-        require(self.elements >= 2, f"a probe needs 2 elements or more, not {self.elements}")
-        require(1e-6 < self.pitch_m < 0.01, f"pitch_m must be in metres, under 0.01, not {self.pitch_m:g}")
+        SettingsError.unless(self.elements >= 2, f"a probe needs 2 elements or more, not {self.elements}")
+        SettingsError.unless(
+            1e-6 < self.pitch_m < 0.01, f"pitch_m must be in metres, under 0.01, not {self.pitch_m:g}"
+        )
         frequency = self.center_frequency_hz
-        require(1e5 <= frequency <= 1e8, f"center_frequency_hz must be 1e5 to 1e8, not {frequency:g}")
-        require(0 < self.bandwidth < 2, f"bandwidth must be a fraction under 2, not {self.bandwidth:g}")
-        require(
+        SettingsError.unless(
+            1e5 <= frequency <= 1e8, f"center_frequency_hz must be 1e5 to 1e8, not {frequency:g}"
+        )
+        SettingsError.unless(
+            0 < self.bandwidth < 2, f"bandwidth must be a fraction under 2, not {self.bandwidth:g}"
+        )
+        SettingsError.unless(
             self.radius_m is None or self.elements * self.pitch_m / np.pi < self.radius_m < np.inf,
             f"radius_m must bend the array by less than a half circle, not {self.radius_m}",
         )
@@ -78,19 +85,25 @@ class Transmits:
     peak_time_s: float = 0.0
 
     def __post_init__(self) -> None:
-        check(self.delays_s.ndim == 2 and self.delays_s.size, "the delays must be [event, element]")
+        LusjaxError.unless(
+            self.delays_s.ndim == 2 and self.delays_s.size, "the delays must be [event, element]"
+        )
         events, elements = self.delays_s.shape
-        check(
+        LusjaxError.unless(
             self.weights.shape == (events, elements)
             and self.receivers.shape[:-1] == self.angles_deg.shape == self.focus_m.shape == (events,)
             and self.origins_m.shape == (events, 2),
             "the transmits' arrays disagree on the number of events or elements",
         )
         values = (self.delays_s, self.weights, self.origins_m, self.angles_deg, self.peak_time_s)
-        check(all(np.isfinite(value).all() for value in values), "a transmit setting is not finite")
-        check((np.abs(self.focus_m) > 0).all(), "a focal distance is zero or not a number")
-        check(self.weights.any(axis=1).all(), "an event fires no element")
-        check(((self.receivers >= 0) & (self.receivers < elements)).all(), "a channel is wired to no element")
+        LusjaxError.unless(
+            all(np.isfinite(value).all() for value in values), "a transmit setting is not finite"
+        )
+        LusjaxError.unless((np.abs(self.focus_m) > 0).all(), "a focal distance is zero or not a number")
+        LusjaxError.unless(self.weights.any(axis=1).all(), "an event fires no element")
+        LusjaxError.unless(
+            ((self.receivers >= 0) & (self.receivers < elements)).all(), "a channel is wired to no element"
+        )
 
     def __len__(self) -> int:
         return len(self.delays_s)
@@ -124,11 +137,17 @@ class Transmits:
         The events are the central ones, so a shorter sequence is the middle of a longer one. The pulse lasts
         `cycles` periods and peaks half way.
         """
-        require(probe.radius_m is None, "a walking aperture needs a flat array: leave radius_m out")
-        require(0 < focus_m < np.inf, f"the focal depth must be positive, not {focus_m:g} m")
-        require(2 <= aperture <= probe.elements, f"aperture must be 2 to {probe.elements}, not {aperture}")
+        SettingsError.unless(
+            probe.radius_m is None, "a walking aperture needs a flat array: leave radius_m out"
+        )
+        SettingsError.unless(0 < focus_m < np.inf, f"the focal depth must be positive, not {focus_m:g} m")
+        SettingsError.unless(
+            2 <= aperture <= probe.elements, f"aperture must be 2 to {probe.elements}, not {aperture}"
+        )
         most = probe.elements - aperture + 1
-        require(1 <= events <= most, f"events must be 1 to {most} with this probe and aperture, not {events}")
+        SettingsError.unless(
+            1 <= events <= most, f"events must be 1 to {most} with this probe and aperture, not {events}"
+        )
         receivers = (most - events) // 2 + np.add.outer(np.arange(events), np.arange(aperture))
         paths = np.hypot((np.arange(aperture) - (aperture - 1) / 2) * probe.pitch_m, focus_m)
         delays, weights = np.zeros((2, events, probe.elements))
@@ -150,7 +169,9 @@ class Transmits:
     ) -> "Transmits":
         """Plane waves, sent and received by the whole array."""
         angles = np.array(angles_deg, float)
-        require(angles.size and (np.abs(angles) < 90).all(), f"angles_deg must be within 90°: {angles_deg}")
+        SettingsError.unless(
+            angles.size and (np.abs(angles) < 90).all(), f"angles_deg must be within 90°: {angles_deg}"
+        )
         ahead = unit_vectors(np.radians(angles)) @ probe.positions_m.T
         delays = (ahead - ahead.min(axis=1, keepdims=True)) / sound_speed_m_s
         receivers = np.tile(np.arange(probe.elements), (len(angles), 1))
@@ -180,8 +201,10 @@ class Truth:
     z_m: Float[np.ndarray, " z"]
 
     def __post_init__(self) -> None:
-        check(0 <= self.percent_aeration <= 100, f"percent_aeration is {self.percent_aeration}, not 0-100")
-        check(
+        LusjaxError.unless(
+            0 <= self.percent_aeration <= 100, f"percent_aeration is {self.percent_aeration}, not 0-100"
+        )
+        LusjaxError.unless(
             self.pleura_z_m.shape == self.x_m.shape
             and self.aeration_map.shape == (*self.below_pleura_m.shape, *self.x_m.shape)
             and self.wall_mask.shape == (*self.z_m.shape, *self.x_m.shape),
@@ -213,19 +236,23 @@ class Scan:
 
     def __post_init__(self) -> None:
         events, channels = self.transmits.receivers.shape
-        check(
+        LusjaxError.unless(
             self.data.ndim == 3 and self.data.shape[::2] == (events, channels) and self.data.size,
             f"the data's shape is {self.data.shape}, not {events} events of {channels} channels",
         )
-        check(self.transmits.weights.shape[1] == self.probe.elements, "the transmits are for another probe")
-        check(
+        LusjaxError.unless(
+            self.transmits.weights.shape[1] == self.probe.elements, "the transmits are for another probe"
+        )
+        LusjaxError.unless(
             self.start_s.shape == (events,) and (np.abs(self.start_s) < 0.01).all(),
             "each event needs a start time, in seconds and under 0.01",
         )
         rate, speed = self.sampling_frequency_hz, self.sound_speed_m_s
-        check(1e5 <= rate <= 1e10, f"the sampling frequency must be 1e5 to 1e10 Hz, not {rate:g}")
-        check(300 <= speed <= 7000, f"the speed of sound must be 300 to 7000 m/s, not {speed:g}")
-        check(
+        LusjaxError.unless(
+            1e5 <= rate <= 1e10, f"the sampling frequency must be 1e5 to 1e10 Hz, not {rate:g}"
+        )
+        LusjaxError.unless(300 <= speed <= 7000, f"the speed of sound must be 300 to 7000 m/s, not {speed:g}")
+        LusjaxError.unless(
             0 < self.demodulation_frequency_hz <= 1e8 or not self.is_iq,
             "IQ data needs its demodulation frequency",
         )
@@ -242,9 +269,3 @@ class Scan:
 def unit_vectors(angles_rad: Float[np.ndarray, " n"]) -> Float[np.ndarray, "n 2"]:
     """(x, z) of directions that tilt from z towards x."""
     return np.stack([np.sin(angles_rad), np.cos(angles_rad)], axis=1)
-
-
-def check(condition: object, message: str) -> None:
-    """Like `require`, for a fault of the data and not of a setting."""
-    if not condition:
-        raise LusjaxError(message)

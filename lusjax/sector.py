@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 
 Coordinates = Float[np.ndarray, "..."]
 
@@ -33,15 +33,17 @@ class Sector:
 
     def __post_init__(self) -> None:
         corners = np.array([self.top_left, self.top_right, self.bottom_left, self.bottom_right], float)
-        require(np.isfinite(corners).all(), "the sector's corners must be finite")
-        require(self.pixel_aspect > 0, f"pixel_aspect must be positive, not {self.pixel_aspect}")
+        SettingsError.unless(np.isfinite(corners).all(), "the sector's corners must be finite")
+        SettingsError.unless(self.pixel_aspect > 0, f"pixel_aspect must be positive, not {self.pixel_aspect}")
         top, bottom = corners[1, 0] - corners[0, 0], corners[3, 0] - corners[2, 0]
-        require(
+        SettingsError.unless(
             top >= 0 and bottom > 0 and (top > 0 or self.polar),
             "the sector's left corners must lie left of its right corners",
         )
-        require(bottom >= 0.98 * top, "the sector must not narrow with depth")
-        require((corners[2:, 1] > corners[:2, 1]).all(), "the sector's top corners must lie above the bottom")
+        SettingsError.unless(bottom >= 0.98 * top, "the sector must not narrow with depth")
+        SettingsError.unless(
+            (corners[2:, 1] > corners[:2, 1]).all(), "the sector's top corners must lie above the bottom"
+        )
 
     @classmethod
     def rectangle(cls, left: float, top: float, right: float, bottom: float) -> "Sector":

@@ -9,12 +9,12 @@ import jax
 import numpy as np
 
 from lusjax.aeration import augmentation, chestwall, luna, window
+from lusjax.aeration.training.chestwall import WallExample, chestwall_task
+from lusjax.aeration.training.luna import LunaExample, luna_task
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
 from lusjax.blines.rnr import RNRLoss
+from lusjax.blines.training.task import cpsnet_task
 from lusjax.training import parallel
-from lusjax.training.chestwall_task import WallExample, chestwall_task
-from lusjax.training.cpsnet_task import cpsnet_task
-from lusjax.training.luna_task import LunaExample, luna_task
 from lusjax.training.sinogram_pairs import PairSettings, Window
 from lusjax.training.task import TrainingSettings
 
@@ -34,7 +34,9 @@ def tasks():
     yield chestwall_task(network, walls, walls, events=16, dice_weight=0.1, no_lung_share=0, seed=0), 5
 
     echoes = rng.standard_normal((20, 64, 16), np.float32).view(np.complex64)
-    lungs = [LunaExample(window.Window(echoes, *np.full((3, 20), 40, "f4")), rng.random((8, 40), np.float32))]
+    lungs = [
+        LunaExample(window.EchoWindow(echoes, *np.full((3, 20), 40, "f4")), rng.random((8, 40), np.float32))
+    ]
     network = luna.Luna(luna.LunaSettings(channels=2, layers=1, **small))
     yield luna_task(network, lungs, lungs, augmentation.Augmentation(), percent_weight=0.5, seed=0), 26
 

@@ -10,18 +10,18 @@ import numpy as np
 from benchmarks.suite.case import Case, Peer
 from benchmarks.suite.costs import layer_macs, xla_macs
 from lusjax.aeration.chestwall import ChestWallNet, wall_picture
-from lusjax.aeration.estimator import WallFinder, look
+from lusjax.aeration.estimator import WallFinder, standard_bmode
 from lusjax.aeration.luna import Luna, air_logits, tiles
-from lusjax.aeration.window import Window, cut_window
-from lusjax.io.settings import load_settings
+from lusjax.aeration.training.luna import LunaExample, luna_task
+from lusjax.aeration.window import EchoWindow, cut_window
 from lusjax.physics.beamforming import beamform
 from lusjax.physics.summing import DelayAndSum
 from lusjax.scan import Scan, Transmits
+from lusjax.settings import load_settings
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
 from lusjax.simulation.anatomy import AnatomySettings
 from lusjax.simulation.scanner import acquire, anatomy_for
 from lusjax.training import parallel
-from lusjax.training.luna_task import LunaExample, luna_task
 from lusjax.workflows import train_chestwall, train_luna
 from lusjax.workflows.aeration import load_estimator
 
@@ -37,12 +37,12 @@ def _whole_scan() -> Scan:
     return Scan(data, strip.probe, transmits, strip.sampling_frequency_hz, np.zeros(128))
 
 
-def _window_at_the_focus(standard: Scan, luna: Luna) -> Window:
+def _window_at_the_focus(standard: Scan, luna: Luna) -> EchoWindow:
     return cut_window(standard, standard.transmits.focus_m, luna.settings.lead_periods)
 
 
 def _network_macs(by_xla: bool, scan: Scan, wall: WallFinder, luna: Luna, variables: dict) -> float:
-    standard, bmode = look(scan, wall.network.settings)
+    standard, bmode = standard_bmode(scan, wall.network.settings)
     count, index = xla_macs if by_xla else layer_macs, tiles(len(scan.data), luna.settings.events)
     tile, picture = (
         _window_at_the_focus(standard, luna).take(index[0]),
@@ -75,12 +75,12 @@ def shipped() -> Case:
 def paper_forward() -> Case:
     """Both of the paper's networks, untrained. They find no pleura, so the window is cut at the focus."""
     scan, key = _whole_scan(), jax.random.key(0)
-    network = ChestWallNet(load_settings(train_chestwall.Recipe, CONFIGS / "chestwall_paper.toml").network)
-    luna = Luna(load_settings(train_luna.Recipe, CONFIGS / "luna_paper.toml").network)
+    network = ChestWallNet(load_settings(train_chestwall.Recipe(), CONFIGS / "chestwall_paper.toml").network)
+    luna = Luna(load_settings(train_luna.Recipe(), CONFIGS / "luna_paper.toml").network)
     wall, variables = WallFinder(network, network.initial_variables(key)), luna.initial_variables(key)
 
     def run() -> jax.Array:
-        standard, bmode = look(scan, network.settings)
+        standard, bmode = standard_bmode(scan, network.settings)
         wall(wall_picture(bmode, network.settings), scan.wavelength_m)
         return air_logits(luna, variables, _window_at_the_focus(standard, luna))
 
@@ -90,9 +90,9 @@ def paper_forward() -> Case:
 
 def paper_training() -> Case:
     """A batch's parts are taken one after another, so a step on one part has the whole batch's peak."""
-    recipe = load_settings(train_luna.Recipe, CONFIGS / "luna_paper.toml")
+    recipe = load_settings(train_luna.Recipe(), CONFIGS / "luna_paper.toml")
     luna, size = Luna(recipe.network), recipe.training.batch_size // recipe.training.accumulation
-    window = _window_at_the_focus(look(_whole_scan(), recipe.chestwall.network)[0], luna)
+    window = _window_at_the_focus(standard_bmode(_whole_scan(), recipe.chestwall.network)[0], luna)
     examples = [LunaExample(window, np.full((2 * recipe.network.rows, 256), 0.7, np.float32))]
     task = luna_task(luna, examples, examples, recipe.augmentation, percent_weight=0.5, seed=0)
     part, variables = replace(recipe.training, batch_size=size, accumulation=1), task.initial.variables

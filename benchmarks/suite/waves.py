@@ -15,11 +15,11 @@ from lusjax.physics.wave import propagate
 from lusjax.scan import Probe, Scan, Transmits
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, burst
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.full import propagate_row
-from lusjax.simulation.hybrid import HybridSolver
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.scanner import acquire, anatomy_for
-from lusjax.simulation.setup import Setup
-from lusjax.simulation.wall import WallSettings
+from lusjax.simulation.solvers.full import propagate_row
+from lusjax.simulation.solvers.hybrid import HybridSolver
+from lusjax.simulation.solvers.setup import Setup
 
 GRID, SHAPE, STEPS = Acquisition().grid, (1829, 1016), 640  # the paper's grid
 SOURCE = Row(900, "velocity")

@@ -7,9 +7,9 @@ from jaxtyping import Complex, Float
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from lusjax.aeration.chestwall import Picture
-from lusjax.aeration.window import FREQUENCIES, PERIODS, Window, power_profile
-from lusjax.errors import require
+from lusjax.aeration.chestwall import WallImage
+from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow, power_profile
+from lusjax.errors import SettingsError
 
 Echoes = Complex[np.ndarray, "event period channel"]
 
@@ -38,12 +38,14 @@ class Augmentation:
     tilt_db: float = 4.0
 
     def __post_init__(self) -> None:
-        require(0 <= self.share <= 1, "share must be from 0 to 1")
+        SettingsError.unless(0 <= self.share <= 1, "share must be from 0 to 1")
         for name in ("masked_time", "masked_traces"):
-            require(0 <= getattr(self, name) <= 0.5, f"{name} must be from 0 to 0.5")
+            SettingsError.unless(0 <= getattr(self, name) <= 0.5, f"{name} must be from 0 to 0.5")
         for name in ("delay_periods", "aberration_periods", "tilt_db"):
-            require(0 <= getattr(self, name) <= 20, f"{name} must be from 0 to 20")
-        require(0 <= self.snr_db[0] <= self.snr_db[1] <= 200, "snr_db must be [low, high], from 0 to 200")
+            SettingsError.unless(0 <= getattr(self, name) <= 20, f"{name} must be from 0 to 20")
+        SettingsError.unless(
+            0 <= self.snr_db[0] <= self.snr_db[1] <= 200, "snr_db must be [low, high], from 0 to 200"
+        )
 
 
 def mask(echoes: Echoes, settings: Augmentation, rng: np.random.Generator) -> Echoes:
@@ -81,7 +83,7 @@ def distort(echoes: Echoes, settings: Augmentation, rng: np.random.Generator) ->
     return fft.ifft(fft.fft(echoes, PERIODS, axis=1) * response, axis=1, overwrite_x=True)
 
 
-def augment_window(window: Window, settings: Augmentation, rng: np.random.Generator) -> Window:
+def augment_window(window: EchoWindow, settings: Augmentation, rng: np.random.Generator) -> EchoWindow:
     """Add noise and, to the settings' share of the windows, distortions and masks."""
     echoes = add_noise(window.echoes, rng.uniform(*settings.snr_db), rng)
     if rng.random() < settings.share:
@@ -89,15 +91,15 @@ def augment_window(window: Window, settings: Augmentation, rng: np.random.Genera
     return window._replace(echoes=echoes)
 
 
-def mirror(window: Window) -> Window:
+def mirror(window: EchoWindow) -> EchoWindow:
     """The window of the same lung, with left and right exchanged."""
     flipped = window.take(slice(None, None, -1))
     return flipped._replace(echoes=flipped.echoes[:, :, ::-1])
 
 
 def augment_picture(
-    picture: Picture, pleura: Float[np.ndarray, " event"], rng: np.random.Generator, no_lung_share: float
-) -> tuple[Picture, Float[np.ndarray, " event"]]:
+    picture: WallImage, pleura: Float[np.ndarray, " event"], rng: np.random.Generator, no_lung_share: float
+) -> tuple[WallImage, Float[np.ndarray, " event"]]:
     """A B-mode and its pleura, in rows, at another depth, gain and noise.
 
     In `no_lung_share` of the draws the wall goes on for ever, and the pleura is given as under the picture.

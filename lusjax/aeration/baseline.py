@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from lusjax.aeration.luna import tiles
 from lusjax.aeration.sequence import LEAST_EVENTS
-from lusjax.aeration.window import Window
+from lusjax.aeration.window import EchoWindow
 
 _SPANS = [0, 4, 6, 8, 10, 12, 14, 17, 20, 24, 30, 38, 48]  # where each span of periods starts
 _RIDGE = 3.0
@@ -23,7 +23,7 @@ class Baselines:
     intercept: float
 
     @classmethod
-    def fit(cls, examples: Iterable[tuple[Window, float]]) -> "Baselines":
+    def fit(cls, examples: Iterable[tuple[EchoWindow, float]]) -> "Baselines":
         """From windows and their percents."""
         features, percents = map(
             np.array, zip(*((_features(w), percent) for w, percent in examples), strict=True)
@@ -36,11 +36,11 @@ class Baselines:
             float(percents.mean()), tuple(coefficients.tolist()), float(percents.mean() - mean @ coefficients)
         )
 
-    def regression(self, window: Window) -> float:
+    def regression(self, window: EchoWindow) -> float:
         return float(np.clip(_features(window) @ self.coefficients + self.intercept, 0, 100))
 
 
-def _features(window: Window) -> Float[np.ndarray, " feature"]:
+def _features(window: EchoWindow) -> Float[np.ndarray, " feature"]:
     """In each span, the level under the pleura's echo and its spread over the beams. Then the geometry."""
     power = np.abs(window.echoes.mean(axis=2)).astype(float) ** 2
     spans = np.add.reduceat(power, _SPANS, axis=1)[tiles(len(power), LEAST_EVENTS)]

@@ -1,8 +1,9 @@
 """Platt scaling of the map, a correction of its mean, and a conformal interval on that."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from math import ceil
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -10,6 +11,7 @@ from scipy import optimize, special
 
 from lusjax.aeration.luna import ZOOM
 from lusjax.aeration.sequence import LEAST_EVENTS
+from lusjax.settings import parse_settings
 
 COVERAGE = 0.9
 _PRIOR_SCANS = 4  # the identity's weight in the fit of a line
@@ -24,31 +26,41 @@ class Calibration:
 
     Attributes:
         slope, offset: The probability of air is σ(slope × logit + offset).
-        lines: (events, slope, offset), from the map's mean to the share of air. Each tile hedges towards the
-            usual lung, and a wide scan, whose tiles agree, need not.
+        regressions: (events, slope, offset), from the map's mean to the share of air. A narrow strip's answer
+            leans towards the average lung. A wide scan is surer, so its regression undoes that lean.
         margins: (events, half the interval's width in points). A wider scan averages more of the error away.
         conformal: False when there were too few scans for the 90% to hold.
     """
 
     slope: float = 1.0
     offset: float = 0.0
-    lines: tuple[tuple[int, float, float], ...] = ((LEAST_EVENTS, 1.0, 0.0),)
+    regressions: tuple[tuple[int, float, float], ...] = ((LEAST_EVENTS, 1.0, 0.0),)
     margins: tuple[tuple[int, float], ...] = ((LEAST_EVENTS, 100.0),)
     conformal: bool = False
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Calibration":
+        """From a weights file's header, which calls the regressions "lines"."""
+        values = {"regressions" if name == "lines" else name: value for name, value in record.items()}
+        return parse_settings(cls, values)
+
+    def to_record(self) -> dict[str, Any]:
+        """The inverse of `from_record`."""
+        return {"lines" if name == "regressions" else name: value for name, value in asdict(self).items()}
 
     def air(self, logits: np.ndarray) -> np.ndarray:
         """The probability of air in a scan's whole map. All its logits move alike, to correct its mean."""
         scaled = self.slope * logits + self.offset
-        line = self.line(logits.shape[1] // ZOOM)
+        line = self.regression(logits.shape[1] // ZOOM)
         share = np.clip(np.polyval(line, special.expit(scaled).mean()), 0.01, 0.99)
         reach = np.abs(scaled).max() + 5
         return special.expit(
             scaled + optimize.brentq(lambda s: special.expit(scaled + s).mean() - share, -reach, reach)
         )
 
-    def line(self, events: int) -> list[float]:
+    def regression(self, events: int) -> list[float]:
         """The slope and the offset for a scan of this many events."""
-        return _at(self.lines, events)
+        return _at(self.regressions, events)
 
     def margin(self, events: int) -> float:
         """Half the interval's width for a scan of this many events."""
@@ -72,7 +84,7 @@ def calibrate(logits: Maps, truths: Maps) -> Calibration:
         np.stack([special.expit(slope * logit + offset), truth]).mean(axis=1, dtype=float)
         for logit, truth in zip(logits, truths, strict=True)
     ]
-    lines, margins = [], []
+    regressions, margins = [], []
     for events in _widths(sorted(logit.shape[1] // ZOOM for logit in logits)):
         width = ZOOM * events
         pieces = [
@@ -86,9 +98,9 @@ def calibrate(logits: Maps, truths: Maps) -> Calibration:
             100 * np.abs(np.polyval(_line(total - own), found) - true)
             for own, (found, true) in zip(moments, pieces, strict=True)
         ]
-        lines.append((events, *_line(total)))
+        regressions.append((events, *_line(total)))
         margins.append((events, conformal_margin(errors)))
-    return Calibration(slope, offset, tuple(lines), tuple(margins), conformal=True)
+    return Calibration(slope, offset, tuple(regressions), tuple(margins), conformal=True)
 
 
 def conformal_margin(errors: Sequence[Float[np.ndarray, " piece"]]) -> float:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 from scipy import ndimage
 
 from lusjax.aeration.unet import Precision, UNet, check_widths
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.normalisation import BatchMean
 from lusjax.physics.bmode import BMode
 from lusjax.scan import Truth
@@ -18,7 +18,7 @@ from lusjax.scan import Truth
 _RANGE_DB = 60.0
 _SPEED_SPREAD = 0.06  # how far the wall's speed of sound may move the pleura's echo, as a share of its depth
 
-Picture = Float[np.ndarray, "row event"]
+WallImage = Float[np.ndarray, "row event"]
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,11 @@ class ChestWallSettings:
 
     def __post_init__(self) -> None:
         check_widths(self.down, self.up)
-        require(16 <= self.depth_wavelengths <= 1000, "depth_wavelengths must be from 16 to 1000")
-        require(16 <= self.rows <= 4096, "rows must be from 16 to 4096")
-        require(1 <= self.columns_an_event <= 8, "columns_an_event must be from 1 to 8")
+        SettingsError.unless(
+            16 <= self.depth_wavelengths <= 1000, "depth_wavelengths must be from 16 to 1000"
+        )
+        SettingsError.unless(16 <= self.rows <= 4096, "rows must be from 16 to 4096")
+        SettingsError.unless(1 <= self.columns_an_event <= 8, "columns_an_event must be from 1 to 8")
 
     def row_m(self, wavelength_m: float) -> float:
         """The height of a row of the picture."""
@@ -58,7 +60,7 @@ class ChestWallNet(nn.Module):
     settings: ChestWallSettings
 
     @nn.compact
-    def __call__(self, picture: Picture, batch_mean: BatchMean | None = None) -> Float[Array, "row event"]:
+    def __call__(self, picture: WallImage, batch_mean: BatchMean | None = None) -> Float[Array, "row event"]:
         """The log probability that each pixel is wall."""
         rows, events = picture.shape
         grey = 1 + 20 / _RANGE_DB * jnp.log10(jnp.maximum(picture, 10 ** (-_RANGE_DB / 20)))
@@ -75,7 +77,7 @@ class ChestWallNet(nn.Module):
         return jax.jit(self.init)(key, jnp.ones((16, 16)))
 
 
-def wall_picture(bmode: BMode, settings: ChestWallSettings) -> Picture:
+def wall_picture(bmode: BMode, settings: ChestWallSettings) -> WallImage:
     """The echoes' amplitude in the network's rows, with a peak of 1. `bmode` must start at the face."""
     edges = np.arange(settings.rows + 1) * settings.row_m(bmode.wavelength_m)
     step_m = bmode.z_m[1] - bmode.z_m[0]

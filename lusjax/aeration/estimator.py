@@ -11,13 +11,14 @@ from jaxtyping import Bool, Float
 from scipy import ndimage
 
 from lusjax.aeration.calibration import Calibration
-from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, Picture, find_pleura, wall_picture
-from lusjax.aeration.luna import MAP_WAVELENGTHS, ZOOM, Luna, LunaSettings, air_logits
-from lusjax.aeration.sequence import LEAST_EVENTS, Sequence, need, recorded_m, standardise
-from lusjax.aeration.window import PERIODS, WINDOW_WAVELENGTHS, Window, cut_window, power_profile
+from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, WallImage, find_pleura, wall_picture
+from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, air_logits
+from lusjax.aeration.sequence import LEAST_EVENTS, Sequence, recorded_m, standardise
+from lusjax.aeration.window import PERIODS, WINDOW_WAVELENGTHS, EchoWindow, cut_window, power_profile
+from lusjax.errors import NotAssessable
 from lusjax.physics.beamforming import BeamformSettings, beamform
 from lusjax.physics.bmode import BMode
-from lusjax.scan import Scan
+from lusjax.scan import MAP_WAVELENGTHS, Scan
 
 _LEAST_CONTRAST_DB = 10.0
 _LEAST_OVER_WALL_DB = 6.0
@@ -54,7 +55,7 @@ class Aeration:
 class Prepared(NamedTuple):
     """The widest run of beams on which the pleura is seen."""
 
-    window: Window
+    window: EchoWindow
     beams_m: Float[np.ndarray, " event"]
     echo_m: Float[np.ndarray, " event"]
     wavelength_m: float
@@ -75,7 +76,7 @@ class Domain:
             ("the focus's depth less the pleura's", focus_m - pleura_m, self.focus_error_m),
         ):
             slack = max(_SLACK * (high - low), 1e-3)
-            need(
+            NotAssessable.unless(
                 low - slack <= value <= high + slack,
                 f"{what} is {1e3 * value:.1f} mm; the weights know {1e3 * low:.1f} to {1e3 * high:.1f} mm",
             )
@@ -90,7 +91,7 @@ class WallFinder:
     depth_line: tuple[float, float] = (1.0, 0.0)
 
     def __call__(
-        self, picture: Picture, wavelength_m: float
+        self, picture: WallImage, wavelength_m: float
     ) -> tuple[Float[np.ndarray, " event"], Bool[np.ndarray, " event"]]:
         """The depth of the pleura's echo on each beam, and whether it is seen there."""
         rows, seen = find_pleura(np.asarray(_log_wall(self.network, self.variables, picture)))
@@ -115,17 +116,17 @@ class Estimator:
     def prepare(self, scan: Scan) -> Prepared:
         """Everything before LUNA, with every refusal."""
         settings, wavelength_m = self.network.settings, scan.wavelength_m
-        standard, bmode = look(scan, self.wall.network.settings, self.domain.sequence)
+        standard, bmode = standard_bmode(scan, self.wall.network.settings, self.domain.sequence)
         echo_m, seen = self.wall(wall_picture(bmode, self.wall.network.settings), wavelength_m)
         events = _longest_run(seen & _on_one_bright_line(bmode, echo_m))
-        need(events.stop - events.start >= LEAST_EVENTS, "no pleura is seen")
+        NotAssessable.unless(events.stop - events.start >= LEAST_EVENTS, "no pleura is seen")
         window, echo_m = window_of(standard, echo_m, settings).take(events), echo_m[events]
         if settings.segmentation:
             _check_contrast(window, settings.lead_periods)
         _check_brightness(bmode, events, echo_m)
         _check_record(scan, echo_m, settings.lead_periods)
         silent = np.mean(window.echoes[:, PERIODS // 2] == 0)
-        need(
+        NotAssessable.unless(
             silent <= _MOST_SILENT, f"{silent:.0%} of the channels are silent; the most is {_MOST_SILENT:.0%}"
         )
         _check_clipping(scan, echo_m)
@@ -146,7 +147,9 @@ class Estimator:
         )
 
 
-def look(scan: Scan, settings: ChestWallSettings, sequence: Sequence | None = None) -> tuple[Scan, BMode]:
+def standard_bmode(
+    scan: Scan, settings: ChestWallSettings, sequence: Sequence | None = None
+) -> tuple[Scan, BMode]:
     """The standardised scan, which must be of `sequence` if one is given, and its B-mode."""
     standard = standardise(scan, settings.depth_wavelengths + WINDOW_WAVELENGTHS)
     if sequence:
@@ -154,7 +157,7 @@ def look(scan: Scan, settings: ChestWallSettings, sequence: Sequence | None = No
     return standard, beamform(standard, BeamformSettings(dynamic_range_db=100))
 
 
-def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: LunaSettings) -> Window:
+def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: LunaSettings) -> EchoWindow:
     """The window that a network with these settings reads."""
     return cut_window(
         standard, echo_m if settings.segmentation else standard.transmits.focus_m, settings.lead_periods
@@ -162,7 +165,7 @@ def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: Lun
 
 
 @partial(jax.jit, static_argnums=0)
-def _log_wall(network: ChestWallNet, variables: dict, picture: Picture) -> jax.Array:
+def _log_wall(network: ChestWallNet, variables: dict, picture: WallImage) -> jax.Array:
     return jnp.asarray(network.apply(variables, picture))
 
 
@@ -181,8 +184,10 @@ def _longest_run(flags: Bool[np.ndarray, " event"]) -> slice:
 
 def _check_record(scan: Scan, echo_m: Float[np.ndarray, " event"], lead_periods: int) -> None:
     (top_m, bottom_m), period_m, after = recorded_m(scan), scan.wavelength_m / 2, PERIODS - lead_periods
-    need(top_m <= echo_m.min() / 4, "the record starts too late: it must hold most of the chest wall")
-    need(
+    NotAssessable.unless(
+        top_m <= echo_m.min() / 4, "the record starts too late: it must hold most of the chest wall"
+    )
+    NotAssessable.unless(
         bottom_m >= echo_m.max() + (after - 4) * period_m,
         f"the record ends too soon: it must go on for {after - 4} periods after the pleura's echo",
     )
@@ -200,7 +205,9 @@ def _check_clipping(scan: Scan, echo_m: Float[np.ndarray, " event"]) -> None:
     swings = np.abs(echoes - echoes.mean(axis=1, keepdims=True))
     at_top = np.mean(np.sum(swings > 0.97 * swings.max(axis=1, keepdims=True), axis=1))
     most_at_top = 2.5 * max(1, scan.sampling_frequency_hz / scan.probe.center_frequency_hz / 8)
-    need(at_limit <= 0.25 and at_top <= most_at_top, "the pleura's echo is clipped: lower the gain")
+    NotAssessable.unless(
+        at_limit <= 0.25 and at_top <= most_at_top, "the pleura's echo is clipped: lower the gain"
+    )
 
 
 def _check_brightness(bmode: BMode, events: slice, echo_m: Float[np.ndarray, " event"]) -> None:
@@ -210,14 +217,16 @@ def _check_brightness(bmode: BMode, events: slice, echo_m: Float[np.ndarray, " e
     aligned = [np.interp(depth_m + offsets * bmode.wavelength_m, bmode.z_m, line) for depth_m, line in lines]
     power = np.mean(10 ** (np.array(aligned) / 10), axis=0)
     over_db = 10 * np.log10(power[offsets > -1].max() / power[offsets < -2.5].max())
-    need(over_db >= _LEAST_OVER_WALL_DB, "no pleura is seen: no line outshines the tissue above it")
+    NotAssessable.unless(
+        over_db >= _LEAST_OVER_WALL_DB, "no pleura is seen: no line outshines the tissue above it"
+    )
 
 
-def _check_contrast(window: Window, lead_periods: int) -> None:
+def _check_contrast(window: EchoWindow, lead_periods: int) -> None:
     """Air reflects nearly everything, so its echo stands far above the tissue's, unless noise buries both."""
     power = power_profile(window.echoes)
     contrast_db = 10 * np.log10(power.max() / (power[: lead_periods // 2].mean() + 1e-30) + 1e-30)
-    need(
+    NotAssessable.unless(
         contrast_db >= _LEAST_CONTRAST_DB,
         f"no pleura is seen above the noise: its echo stands {contrast_db:.0f} dB over what comes before it, "
         f"and the least is {_LEAST_CONTRAST_DB:.0f} dB",

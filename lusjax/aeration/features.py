@@ -10,8 +10,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Complex, Float
 
 from lusjax.aeration.sequence import LEAST_EVENTS
-from lusjax.aeration.window import FREQUENCIES, PERIODS, Window
-from lusjax.errors import require
+from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow
+from lusjax.errors import SettingsError
 
 _FLOOR = 1e-6  # of the pleural echo's power
 _BAND = 0.6, 1.3  # what the wall leaves of the pulse, in multiples of the centre frequency
@@ -47,14 +47,16 @@ class FeatureSettings:
     spans: tuple[int, ...] = (0, 3, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 26, 34, 46, 60)
 
     def __post_init__(self) -> None:
-        require(min(self.traces, self.bands, self.parts) >= 1, "traces, bands and parts must be at least 1")
-        require(self.beams, "beams is empty")
-        require(PERIODS <= self.samples <= 4096, f"samples must be from {PERIODS} to 4096")
-        require(
+        SettingsError.unless(
+            min(self.traces, self.bands, self.parts) >= 1, "traces, bands and parts must be at least 1"
+        )
+        SettingsError.unless(self.beams, "beams is empty")
+        SettingsError.unless(PERIODS <= self.samples <= 4096, f"samples must be from {PERIODS} to 4096")
+        SettingsError.unless(
             all(min(pair) >= 1 and pair[0] * pair[1] < LEAST_EVENTS for pair in self.differences),
             f"each of differences must reach over 1 to {LEAST_EVENTS - 1} events",
         )
-        require(
+        SettingsError.unless(
             len(self.spans) != 1 and (np.diff([-1, *self.spans, PERIODS + 1]) > 0).all(),
             f"spans must be two or more rising edges, from 0 to {PERIODS}",
         )
@@ -67,7 +69,7 @@ class FeatureSettings:
 
 
 def trace_features(
-    window: Window, settings: FeatureSettings, lead_periods: int
+    window: EchoWindow, settings: FeatureSettings, lead_periods: int
 ) -> Float[Array, "event trace time feature"]:
     """Log magnitudes under the pleura's echo, the first beam's phase against it, and the silent share.
 
@@ -75,7 +77,7 @@ def trace_features(
     """
     events, _, channels = window.echoes.shape
     traces, samples, pooling = settings.traces, settings.samples, settings.pooling
-    require(
+    SettingsError.unless(
         channels % (traces * settings.parts) == 0,
         f"{channels} receivers do not divide into traces × parts = {traces * settings.parts}",
     )
@@ -101,7 +103,7 @@ def trace_features(
     return jnp.concatenate([magnitudes, phases, jnp.broadcast_to(silent, (*phases.shape[:3], 1))], axis=-1)
 
 
-def segmentation_features(window: Window) -> Float[Array, "event 4"]:
+def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
     """What the segmentation tells of each event: the f-number, the focus's miss and the pleura's slope."""
     miss = (window.focus - window.pleura) / 10
     slope = 10 * jnp.asarray(jnp.gradient(window.pleura))
@@ -176,7 +178,7 @@ def _product(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
     return jax.lax.complex(real[0] - imaginary[1], real[1] + imaginary[0])
 
 
-def _steering(window: Window, settings: FeatureSettings) -> Complex[Array, "trace channel beam"]:
+def _steering(window: EchoWindow, settings: FeatureSettings) -> Complex[Array, "trace channel beam"]:
     channels = window.echoes.shape[2]
     places = window.aperture.mean() * ((np.arange(channels, dtype=np.float32) + 0.5) / channels - 0.5)
     sines = (places / jnp.hypot(places, window.pleura.mean())).reshape(settings.traces, -1, 1)

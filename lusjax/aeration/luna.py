@@ -19,12 +19,11 @@ from lusjax.aeration.features import (
 from lusjax.aeration.sequence import LEAST_EVENTS
 from lusjax.aeration.spectral import TemporalFNO, fourier_basis
 from lusjax.aeration.unet import Precision, UNet, check_widths
-from lusjax.aeration.window import PERIODS, Window
-from lusjax.errors import require
+from lusjax.aeration.window import PERIODS, EchoWindow
+from lusjax.errors import SettingsError
 from lusjax.normalisation import BatchMean, BatchNorm
 from lusjax.scan import Truth
 
-MAP_WAVELENGTHS = 2.6
 ZOOM = 2  # pixels of the map for each event, and for each row of the UNet
 
 Map = Float[Array, "below x"]
@@ -58,13 +57,17 @@ class LunaSettings:
 
     def __post_init__(self) -> None:
         check_widths(self.down, self.up)
-        require(self.events >= LEAST_EVENTS, f"events must be at least {LEAST_EVENTS}")
-        require(4 <= self.lead_periods <= PERIODS // 2, f"lead_periods must be from 4 to {PERIODS // 2}")
-        require(
+        SettingsError.unless(self.events >= LEAST_EVENTS, f"events must be at least {LEAST_EVENTS}")
+        SettingsError.unless(
+            4 <= self.lead_periods <= PERIODS // 2, f"lead_periods must be from 4 to {PERIODS // 2}"
+        )
+        SettingsError.unless(
             min(self.channels, self.modes, self.output_modes) >= 1, "channels and modes must be at least 1"
         )
-        require(self.layers >= 0, "layers must not be negative")
-        require(self.rows >= 1 and self.rows % self.features.traces == 0, "rows must be a multiple of traces")
+        SettingsError.unless(self.layers >= 0, "layers must not be negative")
+        SettingsError.unless(
+            self.rows >= 1 and self.rows % self.features.traces == 0, "rows must be a multiple of traces"
+        )
         fourier_basis(len(self.features.pooling), max(self.modes, self.output_modes))
 
 
@@ -74,7 +77,7 @@ class Luna(nn.Module):
     settings: LunaSettings
 
     @nn.compact
-    def __call__(self, window: Window, batch_mean: BatchMean | None = None) -> Map:
+    def __call__(self, window: EchoWindow, batch_mean: BatchMean | None = None) -> Map:
         """The logit of air at each pixel of the band under the flattened pleura."""
         size = self.settings
         operator = TemporalFNO(size.channels, size.modes, size.layers, size.output_modes)
@@ -95,7 +98,7 @@ class Luna(nn.Module):
     def initial_variables(self, key: Array) -> dict:
         features = self.settings.features
         echoes = np.ones((LEAST_EVENTS, PERIODS, features.traces * features.parts), np.complex64)
-        return jax.jit(self.init)(key, Window(echoes, *np.ones((3, LEAST_EVENTS), np.float32)))
+        return jax.jit(self.init)(key, EchoWindow(echoes, *np.ones((3, LEAST_EVENTS), np.float32)))
 
 
 def tiles(events: int, width: int) -> Int[np.ndarray, "tile event"]:
@@ -106,7 +109,7 @@ def tiles(events: int, width: int) -> Int[np.ndarray, "tile event"]:
 
 
 @partial(jax.jit, static_argnums=0)
-def air_logits(network: Luna, variables: dict, window: Window) -> Map:
+def air_logits(network: Luna, variables: dict, window: EchoWindow) -> Map:
     """The map of a scan of any width, blended from tiles like those that the network was trained on."""
     events = len(window.echoes)
     index = tiles(events, network.settings.events)

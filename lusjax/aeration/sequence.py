@@ -7,23 +7,13 @@ import jax
 import numpy as np
 from scipy.signal import resample_poly
 
-from lusjax.errors import LusjaxError
+from lusjax.errors import NotAssessable
 from lusjax.physics.delays import origin_times_s
 from lusjax.physics.sampling import to_rf, upsampling
 from lusjax.scan import Scan
 
 LEAST_EVENTS = 16
 SAMPLES_A_PERIOD = 4
-
-
-class NotAssessable(LusjaxError):
-    """A scan that the weights cannot judge. It gets a reason and no number."""
-
-
-def need(condition: object, reason: str) -> None:
-    """Raise `NotAssessable` with `reason` unless `condition` holds."""
-    if not condition:
-        raise NotAssessable(reason)
 
 
 @dataclass(frozen=True)
@@ -60,7 +50,7 @@ class Sequence:
         loose = {"bandwidth": 0.15, "pulse_cycles": 0.3, "mean_apodisation": 0.1, "aperture_elements": 0}
         for name in (field.name for field in fields(self)):
             ours, theirs = getattr(self, name), getattr(other, name)
-            need(
+            NotAssessable.unless(
                 abs(theirs - ours) <= loose.get(name, 0.02) * ours,
                 f"another probe or sequence: its {name} is {theirs:.4g}, and {whose} is {ours:.4g}",
             )
@@ -79,11 +69,11 @@ def standardise(scan: Scan, depth_wavelengths: float) -> Scan:
     peaks = []
     for record, given, first in zip(data, scan.data, firsts, strict=True):
         kept = given[max(first, 0) : max(first + len(record), 0)]
-        need(np.isfinite(given).all(), "the channel data holds values that are not finite")
+        NotAssessable.unless(np.isfinite(given).all(), "the channel data holds values that are not finite")
         offsets = np.ones(len(kept), np.float32) @ kept / max(len(kept), 1)
         np.subtract(kept, offsets, out=record[max(-first, 0) :][: len(kept)])
         peaks.append(max(record.max(), -record.min()))
-    need(max(peaks) > 0, "the channel data is all zeros")
+    NotAssessable.unless(max(peaks) > 0, "the channel data is all zeros")
     data /= max(peaks)
     return replace(scan, data=jax.device_put(data), start_s=scan.start_s + firsts / rate_hz)
 
@@ -100,24 +90,28 @@ def _walking(scan: Scan) -> Scan:
     """The scan with its events and channels in order, if it is a walking focused aperture."""
     transmits, pitch_m = scan.transmits, scan.probe.pitch_m
     other = "another transmit sequence: "
-    need(transmits.focused.all(), other + "the beams are not focused")
-    need(scan.probe.radius_m is None, "another probe: the array is curved")
-    need(np.abs(transmits.angles_deg).max() < 0.5, other + "the beams are steered")
-    need(len(transmits) >= LEAST_EVENTS, f"only {len(transmits)} events; the least is {LEAST_EVENTS}")
-    need(np.ptp(transmits.focus_m) < scan.wavelength_m, other + "the beams have several foci")
+    NotAssessable.unless(transmits.focused.all(), other + "the beams are not focused")
+    NotAssessable.unless(scan.probe.radius_m is None, "another probe: the array is curved")
+    NotAssessable.unless(np.abs(transmits.angles_deg).max() < 0.5, other + "the beams are steered")
+    NotAssessable.unless(
+        len(transmits) >= LEAST_EVENTS, f"only {len(transmits)} events; the least is {LEAST_EVENTS}"
+    )
+    NotAssessable.unless(np.ptp(transmits.focus_m) < scan.wavelength_m, other + "the beams have several foci")
     order = np.argsort(transmits.origins_m[:, 0])
     transmits = transmits[order]
     steps_m = np.diff(transmits.origins_m[:, 0])
-    need(np.ptp(steps_m) < 0.05 * steps_m.mean(), other + "the beams are not evenly spaced")
+    NotAssessable.unless(np.ptp(steps_m) < 0.05 * steps_m.mean(), other + "the beams are not evenly spaced")
 
     fires = transmits.weights != 0
     aperture = int(fires[0].sum())
     elements = fires.argmax(axis=1)[:, None] + np.arange(aperture)
     matches = transmits.receivers[:, None, :] == elements[:, :, None]
-    need((fires.sum(axis=1) == aperture).all(), other + "the aperture changes its size")
-    need(matches.any(axis=2).all(), other + "not every element that fires is recorded")
+    NotAssessable.unless((fires.sum(axis=1) == aperture).all(), other + "the aperture changes its size")
+    NotAssessable.unless(matches.any(axis=2).all(), other + "not every element that fires is recorded")
     offsets_m = scan.probe.x_m[elements].mean(axis=1) - transmits.origins_m[:, 0]
-    need(np.abs(offsets_m).max() <= pitch_m, other + "the apertures are not centred on their beams")
+    NotAssessable.unless(
+        np.abs(offsets_m).max() <= pitch_m, other + "the apertures are not centred on their beams"
+    )
     channels, data = matches.argmax(axis=2), scan.data
     if (np.diff(order) < 0).any() or data.shape[2] != aperture or (np.diff(channels) < 0).any():
         data = np.stack([data[event][:, kept] for event, kept in zip(order, channels, strict=True)])
@@ -131,7 +125,7 @@ def _resampled(scan: Scan) -> Scan:
     if not scan.is_iq and abs(scan.sampling_frequency_hz / wanted_hz - 1) < 0.005:
         return scan
     lowest_hz = 0.95 * scan.probe.bandwidth * scan.probe.center_frequency_hz * (1 if scan.is_iq else 2)
-    need(
+    NotAssessable.unless(
         scan.sampling_frequency_hz >= lowest_hz,
         f"sampling at {scan.sampling_frequency_hz / 1e6:.3g} MHz has lost part of the probe's band",
     )

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 
 Signals = Float[Array, "*trace time channel"]
 
@@ -15,7 +15,9 @@ def fourier_basis(samples: int, modes: int) -> Float[np.ndarray, "2 mode time"]:
 
     For a few modes, a product with this is quicker than an FFT.
     """
-    require(modes <= (samples + 1) // 2, f"{samples} samples hold {(samples + 1) // 2} modes, not {modes}")
+    SettingsError.unless(
+        modes <= (samples + 1) // 2, f"{samples} samples hold {(samples + 1) // 2} modes, not {modes}"
+    )
     phases = 2 * np.pi * np.outer(np.arange(modes), np.arange(samples)) / samples
     return np.stack([np.cos(phases), -np.sin(phases)]).astype(np.float32)
 

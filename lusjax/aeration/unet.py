@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.normalisation import BatchMean, BatchNorm
 
 Plane = Float[Array, "row column channel"]
@@ -15,9 +15,11 @@ Precision = Literal["float32", "bfloat16"]
 
 def check_widths(down: tuple[int, ...], up: tuple[int, ...]) -> None:
     """Refuse channel counts from which no `UNet` can be built."""
-    require(2 <= len(down) <= 6, "down must list the channels of 2 to 6 levels")
-    require(len(up) == len(down) - 1, "up must list one level fewer than down")
-    require(all(1 <= width <= 2048 for width in down + up), "down and up must be from 1 to 2048 channels")
+    SettingsError.unless(2 <= len(down) <= 6, "down must list the channels of 2 to 6 levels")
+    SettingsError.unless(len(up) == len(down) - 1, "up must list one level fewer than down")
+    SettingsError.unless(
+        all(1 <= width <= 2048 for width in down + up), "down and up must be from 1 to 2048 channels"
+    )
 
 
 class _Block(nn.Module):

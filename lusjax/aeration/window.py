@@ -17,7 +17,7 @@ FREQUENCIES = 1 + np.fft.fftfreq(PERIODS).astype(np.float32)
 """Of each bin of a window's Fourier transform, in multiples of the centre frequency."""
 
 
-class Window(NamedTuple):
+class EchoWindow(NamedTuple):
     """Lengths are in wavelengths.
 
     Attributes:
@@ -32,18 +32,18 @@ class Window(NamedTuple):
     focus: Float[np.ndarray, " event"]
     aperture: Float[np.ndarray, " event"]
 
-    def take(self, events: slice | np.ndarray) -> "Window":
+    def take(self, events: slice | np.ndarray) -> "EchoWindow":
         """Some of the events. An index of two axes gives a stack of windows."""
-        return Window(*(part[events] for part in self))
+        return EchoWindow(*(part[events] for part in self))
 
 
-def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: int) -> Window:
+def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: int) -> EchoWindow:
     """The window of a standardised scan that starts `lead_periods` before the echo from `pleura_m`."""
     periods = np.arange(PERIODS * SAMPLES_A_PERIOD) / SAMPLES_A_PERIOD - lead_periods
     echoes = _demodulate(delay_channels(scan, pleura_m[:, None] + periods * scan.wavelength_m / 2))
     aperture_m = np.full(len(pleura_m), scan.data.shape[2] * scan.probe.pitch_m)
     lengths_m = (pleura_m, scan.transmits.focus_m, aperture_m)
-    return Window(
+    return EchoWindow(
         np.asarray(echoes), *((length / scan.wavelength_m).astype(np.float32) for length in lengths_m)
     )
 

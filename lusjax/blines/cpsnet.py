@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float
 
 from lusjax.blines.convolution import Conv, Padding
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 
 Sinograms = Float[Array, "batch offset angle"]
 
@@ -40,7 +40,7 @@ class CPSNetSettings:
 
     def __post_init__(self) -> None:
         for name in ("forward_channels", "backward_channels", "backward_convs", "layers", "contrast_gain"):
-            require(getattr(self, name) >= 1, f"{name} must be at least 1")
+            SettingsError.unless(getattr(self, name) >= 1, f"{name} must be at least 1")
 
     @property
     def macs(self) -> int:
@@ -142,7 +142,7 @@ class Denoiser:
     ) -> Float[Array, "*batch offset angle"]:
         """Denoise chord-normalised sinograms of grey levels 0–1, with `layers` layers (all, by default)."""
         trained = self.network.settings.layers
-        require(
+        SettingsError.unless(
             layers is None or 1 <= layers <= trained,
             f"these weights serve 1 to {trained} layers, not {layers}",
         )

@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lusjax.blines.beam_grid import BeamGrid
-from lusjax.blines.candidates import CONFLUENT_SHARE
-from lusjax.blines.identification import Reading
+from lusjax.blines.cues.candidates import CONFLUENT_SHARE
+from lusjax.blines.identification import FrameResult
+from lusjax.blines.screen.beam_grid import BeamGrid
 from lusjax.blines.summary import count_lines
 from lusjax.blines.tracking import Track
 from lusjax.lines import BLine, FrameLines, Polyline
@@ -14,7 +14,7 @@ POINTS = 17  # in a polyline
 
 
 def frame_lines(
-    index: int, time_s: float | None, reading: Reading, tracks: dict[int, Track], grid: BeamGrid
+    index: int, time_s: float | None, result: FrameResult, tracks: dict[int, Track], grid: BeamGrid
 ) -> FrameLines:
     """The lines of frame `index`, through which the numbered `tracks` pass."""
     rows, count = grid.shape
@@ -22,9 +22,9 @@ def frame_lines(
     b_lines, covers = [], []
     for number, track in tracks.items():
         middle, width = track.beams[index - track.start], track.widths[index - track.start]
-        lean = np.interp(middle, beams, reading.lean)
+        lean = np.interp(middle, beams, result.lean)
         first = np.clip(middle - lean / 2, 0, count - 1)
-        top = np.interp(first, beams, reading.pleura)
+        top = np.interp(first, beams, result.pleura)
         axis = np.linspace([first, top], [middle + lean / 2, rows - 1], 64)
         points = np.stack(
             grid.to_pixels(*np.r_[axis, [[first - width / 2, top], [first + width / 2, top]]].T), axis=1
@@ -36,13 +36,13 @@ def frame_lines(
         covers.append(np.clip(width / 2 + 0.5 - np.abs(beams - first), 0, 1))
 
     covered = np.max([np.zeros(count), *covers], axis=0)
-    length = np.maximum(reading.visible, covered).sum()
+    length = np.maximum(result.visible, covered).sum()
     number_of_lines = count_lines(b_lines, [100 * cover.sum() / length for cover in covers])
     # A B-line starts on the pleura, however faint the pleura is there.
-    pleura = _curve(reading.pleura, reading.visible | (covered > 0), grid)
+    pleura = _curve(result.pleura, result.visible | (covered > 0), grid)
     if not pleura:
         return FrameLines(index, time_s, None)
-    a_lines = (_curve(line, reading.visible & (covered < 0.5), grid) for line in reading.a_lines)
+    a_lines = (_curve(line, result.visible & (covered < 0.5), grid) for line in result.a_lines)
     b_lines.sort(key=lambda line: line.origin[0])
     percent = float(100 * covered.sum() / length)
     return FrameLines(

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lusjax.blines.a_lines import find_a_lines
-from lusjax.blines.beam_grid import BeamGrid
-from lusjax.blines.candidates import Candidate, merge_candidates
-from lusjax.blines.lung import Lung, transform_lung
-from lusjax.blines.pleura import Grids, Pleura, clarity, follow_pleura, seed_courses, visible_beams
-from lusjax.blines.ridges import ridge_candidates
+from lusjax.blines.cues.candidates import Candidate, merge_candidates
+from lusjax.blines.cues.lung import Lung, transform_lung
+from lusjax.blines.cues.ridges import ridge_candidates
+from lusjax.blines.cues.spans import span_candidates
+from lusjax.blines.pleura.a_lines import find_a_lines
+from lusjax.blines.pleura.following import Grids, Pleura, clarity, follow_pleura, seed_courses, visible_beams
+from lusjax.blines.screen.beam_grid import BeamGrid
 from lusjax.blines.settings import DetectionSettings
-from lusjax.blines.spans import span_candidates
 from lusjax.blines.transform import LineTransform
 
 BLOCK_FRAMES = 32  # frames that share a seed
@@ -23,7 +23,7 @@ STILL_IN_A_CLIP = 1.7  # how much stronger a ridge must be that stays still, as 
 
 
 @dataclass(frozen=True)
-class Reading:
+class FrameResult:
     """What one frame shows, on the beam grid. B-lines are still candidates, to be tracked."""
 
     pleura: Float[np.ndarray, " beam"]
@@ -33,9 +33,9 @@ class Reading:
     candidates: list[Candidate]
 
 
-def read_segment(
+def analyse_segment(
     grids: Grids, grid: BeamGrid, frame_rate_hz: float, settings: DetectionSettings, transform: LineTransform
-) -> list[Reading | None]:
+) -> list[FrameResult | None]:
     """Read some seconds of a clip. A frame with no pleural line gives None."""
     blocks = np.array_split(grids, max(1, round(len(grids) / BLOCK_FRAMES)))
     tilts = np.linspace(-1, 1, 11) * settings.horizontal_deg
@@ -64,7 +64,7 @@ def read_segment(
     )
     candidates = _candidates(lung, pleura, frame_rate_hz, settings)
     return [
-        Reading(pleura.rows[i], visible[i], a_lines[i], lung.lean, candidates[i])
+        FrameResult(pleura.rows[i], visible[i], a_lines[i], lung.lean, candidates[i])
         if visible[i].sum() > 1
         else None
         for i in range(len(grids))

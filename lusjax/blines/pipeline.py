@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lusjax.blines.beam_grid import BeamGrid
 from lusjax.blines.drawing import frame_lines
-from lusjax.blines.identification import Reading, read_segment
-from lusjax.blines.sector_finding import find_sector
+from lusjax.blines.identification import FrameResult, analyse_segment
+from lusjax.blines.screen.beam_grid import BeamGrid
+from lusjax.blines.screen.sector import find_sector
+from lusjax.blines.screen.support import is_large_enough
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.straight_lines import read_straight_lines
 from lusjax.blines.summary import in_millimetres, summarise
-from lusjax.blines.support import is_large_enough
 from lusjax.blines.tracking import Track, track_lines
 from lusjax.blines.transform import LineTransform
 from lusjax.clip import Clip, ClipStream
@@ -69,23 +69,23 @@ def _tracked(
             False, "the sector is blank"
         )
 
-    readings: list[Reading | None] = [None] * len(grids)
+    results: list[FrameResult | None] = [None] * len(grids)
     for indices in np.array_split(live, math.ceil(len(live) / np.clip(SEGMENT_S * rate, 64, 400))):
         segment = grid.extended(np.stack([grids[i] for i in indices], dtype=np.float32))
-        for index, reading in zip(
-            indices, read_segment(segment, grid, rate, settings, transform), strict=True
+        for index, result in zip(
+            indices, analyse_segment(segment, grid, rate, settings, transform), strict=True
         ):
-            readings[index] = reading
+            results[index] = result
 
     lasting = max(1, min(max(2, round(settings.persistence_s * rate)), len(live) // 2))
-    candidates = [[c._replace(frame=i) for c in r.candidates] if r else [] for i, r in enumerate(readings)]
+    candidates = [[c._replace(frame=i) for c in r.candidates] if r else [] for i, r in enumerate(results)]
     passing: dict[int, dict[int, Track]] = defaultdict(dict)
     for number, track in enumerate(track_lines(candidates, grid.shape[1], rate, lasting)):
         for index in range(track.start, track.start + len(track.beams)):
             passing[index][number] = track
     frames = [
-        frame_lines(index, time, reading, passing[index], grid) if reading else FrameLines(index, time, None)
-        for index, (time, reading) in enumerate(zip(times, readings, strict=True))
+        frame_lines(index, time, result, passing[index], grid) if result else FrameLines(index, time, None)
+        for index, (time, result) in enumerate(zip(times, results, strict=True))
     ]
     return frames, summarise(frames, len(live), lasting)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.sector import Sector
 
 METHODS = ("cpsnet", "radon", "cps", "admm")
@@ -43,24 +43,28 @@ class DetectionSettings:
     sector: Sector | None = None
 
     def __post_init__(self) -> None:
-        require(self.method in METHODS, f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        SettingsError.unless(
+            self.method in METHODS, f"method must be one of {', '.join(METHODS)}, not {self.method!r}"
+        )
         most = 1024 if self.identification == "paper" else 320  # a clip's beam grids are all kept
-        require(1 <= self.layers <= 100, f"layers must be from 1 to 100, not {self.layers}")
-        require(
+        SettingsError.unless(1 <= self.layers <= 100, f"layers must be from 1 to 100, not {self.layers}")
+        SettingsError.unless(
             all(48 <= size <= most for size in self.grid),
             f"grid must be 48 to {most} a side, not {self.grid}",
         )
-        require(
+        SettingsError.unless(
             self.identification == "paper" or self.grid[1] % 16 == 0,
             f"the grid's beams must be a multiple of 16, not {self.grid[1]}",
         )
         for name, most in (("horizontal_deg", 70), ("vertical_deg", 40)):
-            require(
+            SettingsError.unless(
                 1 <= getattr(self, name) <= most,
                 f"{name} must be from 1 to {most}, not {getattr(self, name)}",
             )
         for name in ("flicker_threshold", "edge_threshold", "picture_threshold"):
-            require(getattr(self, name) > 0, f"{name} must be positive, not {getattr(self, name)}")
-        require(
+            SettingsError.unless(
+                getattr(self, name) > 0, f"{name} must be positive, not {getattr(self, name)}"
+            )
+        SettingsError.unless(
             0 <= self.persistence_s <= 10, f"persistence_s must be from 0 to 10, not {self.persistence_s}"
         )

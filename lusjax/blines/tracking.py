@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from lusjax.blines.candidates import Candidate
+from lusjax.blines.cues.candidates import Candidate
 
 LONGEST_GAP_S = 0.12
 TOP_SPEED = 0.5  # sector widths a second

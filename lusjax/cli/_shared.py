@@ -10,7 +10,7 @@ from typer import Option
 
 if TYPE_CHECKING:
     from lusjax.sector import Sector
-    from lusjax.workflows.batch import Outcome
+    from lusjax.study.outcome import Outcome
     from lusjax.workflows.detection import Detector
 
 _RESULTS_SHOWN = 20
@@ -28,10 +28,10 @@ def load_detector(
 ) -> "Detector":
     """The detector that the options describe. `method` and `sector` override `config`."""
     from lusjax.blines.settings import DetectionSettings
-    from lusjax.io.settings import load_settings
+    from lusjax.settings import load_settings
     from lusjax.workflows.detection import Detector
 
-    settings = load_settings(DetectionSettings, config)
+    settings = load_settings(DetectionSettings(), config)
     return Detector(
         replace(settings, method=method or settings.method, sector=sector or settings.sector), weights
     )
@@ -39,7 +39,7 @@ def load_detector(
 
 def finish_batch(outcomes: Sequence["Outcome"], line: str, out: Path, report: bool) -> None:
     """Print a small batch's figures as `line`, and where the results are. Exit with 1 if any input failed."""
-    from lusjax.workflows.batch_progress import printable
+    from lusjax.io.progress import printable
 
     if len(outcomes) <= _RESULTS_SHOWN:
         for outcome in outcomes:

@@ -23,10 +23,11 @@ def command(
     report: Annotated[bool, Option(help="Draw report.html, and each scan's map over its B-mode.")] = True,
 ) -> None:
     """Map the air under the pleura from channel data. The shipped weights have met only simulations."""
-    from lusjax.workflows.aeration import load_estimator
-    from lusjax.workflows.batch_aeration import analyse_scans
-    from lusjax.workflows.batch_progress import run_with_progress
+    from lusjax.workflows.aeration import analyse_scans, load_estimator
+    from lusjax.workflows.batch import Batch
 
     estimator = load_estimator(weights)
-    outcomes = analyse_scans(scans, out, estimator, report=report, key=pseudonyms, run=run_with_progress)
+    outcomes = analyse_scans(
+        scans, out, estimator, report=report, key=pseudonyms, run=Batch.run_with_progress
+    )
     finish_batch(outcomes, _RESULT, out, report)

@@ -15,14 +15,16 @@ def command(
     ] = None,
 ) -> None:
     """Draw the B-mode of a scan, with axes in millimetres."""
-    from lusjax.errors import LusjaxError, require
+    from lusjax.errors import LusjaxError, SettingsError
     from lusjax.io.scans import read_scan
-    from lusjax.io.settings import load_settings
     from lusjax.physics.beamforming import BeamformSettings, beamform
     from lusjax.report.bmode import write_bmode
+    from lusjax.settings import load_settings
 
-    require(out.suffix.lower() in (".png", ".pdf", ".svg"), f"--out must end in .png, .pdf or .svg: {out}")
-    settings, channels = load_settings(BeamformSettings, config), read_scan(scan, frame)
+    SettingsError.unless(
+        out.suffix.lower() in (".png", ".pdf", ".svg"), f"--out must end in .png, .pdf or .svg: {out}"
+    )
+    settings, channels = load_settings(BeamformSettings(), config), read_scan(scan, frame)
     try:
         bmode = beamform(channels, settings)
     except LusjaxError as error:

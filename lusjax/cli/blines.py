@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from lusjax.cli._shared import Config, Method, Results, Weights, finish_batch, load_detector
-from lusjax.errors import SettingsError, require
+from lusjax.errors import SettingsError
 
 if TYPE_CHECKING:
     from lusjax.sector import Sector
@@ -48,10 +48,10 @@ def command(
     video: Annotated[bool, Option("--video", help="Draw an annotated mp4 of each clip.")] = False,
 ) -> None:
     """Find the pleura, A-lines and B-lines in clips."""
+    from lusjax.workflows.batch import Batch
     from lusjax.workflows.batch_blines import analyse_study
-    from lusjax.workflows.batch_progress import run_with_progress
 
-    require(exams or zones is None, "--zones needs --exams")
+    SettingsError.unless(exams or zones is None, "--zones needs --exams")
     outcomes = analyse_study(
         inputs,
         out,
@@ -61,7 +61,7 @@ def command(
         key=pseudonyms,
         exams=exams,
         zones=zones,
-        run=run_with_progress,
+        run=Batch.run_with_progress,
     )
     finish_batch(outcomes, _RESULT, out, report)
 

@@ -27,13 +27,13 @@ def command(
     from lusjax.errors import SettingsError
     from lusjax.io.datasets import SPLITS
     from lusjax.io.progress import slow_progress
-    from lusjax.io.settings import load_settings
+    from lusjax.settings import load_settings
     from lusjax.simulation.recipe import DatasetSettings
     from lusjax.workflows.dataset import make_dataset
 
     if not (share := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)):
         raise SettingsError(f"--shard is {shard!r}; it must be I/N, such as 0/4")
-    settings = load_settings(DatasetSettings, config)
+    settings = load_settings(DatasetSettings(), config)
     settings = replace(
         settings, solver=solver or settings.solver, seed=settings.seed if seed is None else seed
     )

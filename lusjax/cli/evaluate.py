@@ -8,11 +8,11 @@ import typer
 from typer import Argument, Option
 
 from lusjax.cli._shared import Config, Method, Weights, load_detector
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 
 if TYPE_CHECKING:
-    from lusjax.io.output_folder import OutputFolder
-    from lusjax.workflows.evaluate_findings import Findings
+    from lusjax.evaluation.findings import Findings
+    from lusjax.study.output_folder import OutputFolder
 
 command = typer.Typer(help="Measure the papers' metrics against labels.", no_args_is_help=True)
 
@@ -60,10 +60,10 @@ def lines(
     config: Config = None,
 ) -> None:
     """Score B-lines against labels of clips, boxes or points."""
-    from lusjax.io.label_files import read_labels
+    from lusjax.evaluation.labels import read_labels
+    from lusjax.evaluation.output import format_evaluations, write_evaluation
+    from lusjax.evaluation.pairing import UNREADABLE, pair_labels, score_study
     from lusjax.metrics.study import Tolerance, summarise
-    from lusjax.workflows.evaluate_labels import UNREADABLE, pair_labels, score_study
-    from lusjax.workflows.evaluate_output import format_evaluations, write_evaluation
 
     distance, folder = Tolerance.parse(tolerance), _folder(out)
     read = read_labels(labels, category or (), rater)
@@ -95,11 +95,10 @@ def phantoms(
     config: Config = None,
 ) -> None:
     """Score B-lines on generated clips that nothing was trained or tuned on, beside a trivial baseline."""
+    from lusjax.evaluation.output import format_evaluations, write_evaluation
+    from lusjax.evaluation.phantoms import evaluate_phantoms
     from lusjax.metrics.study import Tolerance
     from lusjax.simulation.phantom import FIRST_TEST_SEED
-    from lusjax.workflows.evaluate_findings import provenance
-    from lusjax.workflows.evaluate_output import format_evaluations, write_evaluation
-    from lusjax.workflows.evaluate_phantoms import evaluate_phantoms
 
     distance, folder = Tolerance.parse(tolerance), _folder(out)
     detector = load_detector(method, weights, config)
@@ -109,7 +108,7 @@ def phantoms(
     )
     print(format_evaluations(evaluations, distance))
     if folder:
-        record = {"made_by": [provenance(detector)], "tolerance": str(distance), "first_seed": first}
+        record = {"made_by": [detector.provenance], "tolerance": str(distance), "first_seed": first}
         write_evaluation(folder, {**record, "frames": frames, "evaluations": evaluations}, cases)
 
 
@@ -140,26 +139,29 @@ def protocol(
 ) -> None:
     """Run the CPSNet paper's protocol: 3 folds by patient, twice, with its ablations over depth and λ."""
     from lusjax.blines.settings import DetectionSettings
-    from lusjax.io.label_files import read_labels
-    from lusjax.io.output_folder import OutputFolder
+    from lusjax.evaluation.labels import read_labels
+    from lusjax.evaluation.output import format_record
+    from lusjax.evaluation.protocol import format_trials, labelled_cohort, phantom_cohort
     from lusjax.io.progress import console
-    from lusjax.io.settings import load_settings
-    from lusjax.workflows.evaluate_output import format_record
-    from lusjax.workflows.protocol import COMPACT, Protocol, format_trials, run_protocol
-    from lusjax.workflows.protocol_cohorts import labelled_cohort, phantom_cohort
+    from lusjax.settings import load_settings
+    from lusjax.study.output_folder import OutputFolder
+    from lusjax.workflows.protocol import COMPACT, Protocol, run_protocol
+    from lusjax.workflows.train_clips import phantom_pairs, read_folder
     from lusjax.workflows.train_cpsnet import Recipe
 
-    require((data is None) == (labels is None), "--data and --labels go together")
-    training = load_settings(Recipe, recipe) if recipe else COMPACT
+    SettingsError.unless((data is None) == (labels is None), "--data and --labels go together")
+    training = load_settings(Recipe(), recipe) if recipe else COMPACT
     depths = tuple(sorted(set(depth or range(1, training.network.layers + 1))))
     weights = tuple(dict.fromkeys(cauchy_weight or Protocol.cauchy_weights))
-    plan = Protocol(training, load_settings(DetectionSettings, config), folds, repeats, depths, weights)
+    plan = Protocol(training, load_settings(DetectionSettings(), config), folds, repeats, depths, weights)
     folder, failures = OutputFolder(out, "runs of the paper's protocol"), list[Exception]()
     if data and labels:
         read = read_labels(labels, category or (), rater)
-        cohort = labelled_cohort(data, read, patient_pattern, training.clips, failures.append)
+        cohort = labelled_cohort(
+            data, read, patient_pattern, read_folder(data, training.clips, failures.append)
+        )
     else:
-        cohort = phantom_cohort(patients, training.clips)
+        cohort = phantom_cohort(patients, lambda seed: phantom_pairs(seed, training.clips))
     for failure in failures:
         console.print(failure)
     trials = []
@@ -188,7 +190,7 @@ def export(
     config: Config = None,
 ) -> None:
     """Write the lines found as SlicerUltrasound annotations, for correction."""
-    from lusjax.workflows.evaluate_export import export_slicer
+    from lusjax.evaluation.export import export_slicer
 
     findings = _findings(source, method, weights, config)
     outcomes = dict(_tracked(export_slicer(findings, out, rater, worst_frame), len(findings.lines)))
@@ -211,7 +213,7 @@ def aeration(
     weights: Weights = None,
 ) -> None:
     """Score aeration percents, intervals, maps and the chest wall, beside trivial baselines."""
-    from lusjax.workflows.evaluate_aeration import evaluate_aeration, format_evaluation, held_out
+    from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation, held_out
 
     evaluation = evaluate_aeration([source] if labels else held_out(source), weights, labels=labels, out=out)
     print(format_evaluation(evaluation))
@@ -219,11 +221,11 @@ def aeration(
 
 
 def _findings(source: Path, method: str | None, weights: Path | None, config: Path | None) -> "Findings":
-    from lusjax.workflows.evaluate_findings import clip_findings, result_findings
+    from lusjax.evaluation.findings import clip_findings, result_findings
 
     if (results := result_findings(source)) is None:
         return clip_findings(source, load_detector(method, weights, config))
-    require(
+    SettingsError.unless(
         not (method or weights or config),
         f"{source} holds results; --method, --weights and --config need clips",
     )
@@ -231,8 +233,8 @@ def _findings(source: Path, method: str | None, weights: Path | None, config: Pa
 
 
 def _folder(out: Path | None) -> "OutputFolder | None":
-    from lusjax.io.output_folder import OutputFolder
-    from lusjax.workflows.evaluate_output import CASES, FIGURES
+    from lusjax.evaluation.output import CASES, FIGURES
+    from lusjax.study.output_folder import OutputFolder
 
     if out is None:
         return None
@@ -249,8 +251,7 @@ def _tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
 
 
 def _exit_on_failures(causes: dict[str, str]) -> None:
-    from lusjax.io.progress import console
-    from lusjax.workflows.batch_progress import printable
+    from lusjax.io.progress import console, printable
 
     for name, cause in causes.items():
         console.print(f"{printable(name)}: {cause}")

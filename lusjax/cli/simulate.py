@@ -39,16 +39,16 @@ def command(
     """Simulate one lung scan. If it is interrupted, the same command resumes it."""
     from dataclasses import replace
 
-    from lusjax.errors import require
+    from lusjax.errors import SettingsError
     from lusjax.io.anatomy_pictures import read_lung_picture, read_wall_picture
     from lusjax.io.progress import slow_progress
-    from lusjax.io.settings import load_settings
-    from lusjax.simulation.lung import Patch
+    from lusjax.settings import load_settings
+    from lusjax.simulation.anatomy.lung import Patch
     from lusjax.simulation.pictured import Picture
     from lusjax.workflows.simulate import SimulationSettings, simulate
 
-    require(out.suffix.lower() in (".h5", ".hdf5"), f"--out must end in .h5 or .hdf5: {out}")
-    settings = load_settings(SimulationSettings, config)
+    SettingsError.unless(out.suffix.lower() in (".h5", ".hdf5"), f"--out must end in .h5 or .hdf5: {out}")
+    settings = load_settings(SimulationSettings(), config)
     if patch_mm:
         patches = tuple(Patch(x_m=x_mm / 1e3) for x_mm in patch_mm)
         settings = replace(settings, anatomy=replace(settings.anatomy, patches=patches))
@@ -57,7 +57,9 @@ def command(
         ("lung", lung_image, lung_pixel_um, read_lung_picture),
         ("wall", wall_image, wall_pixel_um, read_wall_picture),
     ):
-        require((path is None) == (pixel_um is None), f"--{name}-image and --{name}-pixel-um go together")
+        SettingsError.unless(
+            (path is None) == (pixel_um is None), f"--{name}-image and --{name}-pixel-um go together"
+        )
         if path is not None and pixel_um is not None:
             pictures[name] = Picture(read(path), pixel_um / 1e6)
 

@@ -7,15 +7,16 @@ import typer
 from typer import Option
 
 from lusjax.errors import LusjaxError
+from lusjax.workflows.train import MODELS, train_model
 
 _HOSTS = "Several hosts"
 
 
 def command(
-    model: Annotated[str, Option(help="The network to train: cpsnet, chestwall or luna.")],
+    model: Annotated[str, Option(help=f"The model to train: {', '.join(MODELS)}.")],
     data: Annotated[
         Path | None,
-        Option(help="Unlabelled clips for cpsnet, or else a data set. Without it, a small set is generated."),
+        Option(help="A folder of clips or a data set, as the model needs. Otherwise a small set is made."),
     ] = None,
     out: Annotated[Path | None, Option(help="The run folder.", show_default="runs/MODEL")] = None,
     init: Annotated[
@@ -25,7 +26,7 @@ def command(
         Path | None,
         Option(
             metavar="CSV",
-            help="Fine-tune luna on the scans in --data, from a table of file and percent_aeration.",
+            help="A table of labels for the files in --data, to fit the model to.",
         ),
     ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings; see configs/.")] = None,
@@ -45,7 +46,6 @@ def command(
     """Train a network on every device. Run the same command again to resume."""
     from lusjax.io.progress import console
     from lusjax.training.parallel import join_hosts
-    from lusjax.workflows.train import train_model
 
     if distributed or (coordinator, hosts, host) != (None, None, None):
         join_hosts(coordinator, hosts, host)

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -16,6 +16,7 @@ from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.atomic import write_text
 from lusjax.io.scans import read_scan, write_scan
 from lusjax.scan import Scan
+from lusjax.settings import differences
 
 FORMAT_VERSION = 1
 Split = Literal["training", "validation", "test"]
@@ -31,6 +32,7 @@ class Dataset:
 
     folder: Path
     settings: dict[str, Any]
+    _asked: Any = field(default=None, repr=False, compare=False)  # the same as a dataclass, when writing
 
     def paths(self, split: Split | None = None) -> list[Path]:
         """The scans of one split, or of all, in order of index."""
@@ -62,7 +64,7 @@ class Dataset:
         """Store a scan. It is staged under its index, so that a later run knows whose leftovers to clear."""
         staged = self.folder / f"{_STAGING}{index}" / f"{index:06d}.h5"
         write_scan(scan, staged, compact=True)
-        _check_settings(self)  # another shard may have begun the folder since it was opened
+        _check_settings(self.folder, self._asked or self.settings)  # another shard may have begun it since
         if not (self.folder / _MANIFEST).exists():
             manifest = {
                 "format_version": FORMAT_VERSION,
@@ -93,32 +95,22 @@ def scan_parameters(scan: Scan) -> dict[str, Any]:
     return json.loads(scan.provenance or "{}").get("parameters", {})
 
 
-def dataset_to_write(folder: Path, settings: Mapping[str, Any]) -> Dataset:
+def dataset_to_write(folder: Path, settings: Any) -> Dataset:
     """Open a data set, begun or not, to add scans made with `settings`. One made in another way is refused.
 
     Nothing is written before the first scan, so a run that fails at once does not claim the folder.
     """
     if folder.exists() and not folder.is_dir():
         raise SettingsError(f"{folder} is a file; a data set needs a folder")
-    dataset = Dataset(folder, json.loads(json.dumps(settings)))
-    _check_settings(dataset)
-    return dataset
+    _check_settings(folder, settings)
+    return Dataset(folder, json.loads(json.dumps(settings, default=asdict)), settings)
 
 
-def _check_settings(dataset: Dataset) -> None:
-    folder = dataset.folder
+def _check_settings(folder: Path, settings: Any) -> None:
     # Look for scans first: a shard that starts beside this one writes the manifest before any.
-    if any(any((folder / split).glob("*.h5")) for split in SPLITS) or (folder / _MANIFEST).exists():
-        stored = _read_manifest(folder)
-        old = _flatten({"lusjax version": stored["lusjax_version"]} | stored["settings"])
-        new = _flatten({"lusjax version": __version__} | dataset.settings)
-        changes = [
-            f"{key} is {old.get(key, 'absent')} there and {new.get(key, 'absent')} here"
-            for key in new | old
-            if old.get(key) != new.get(key)
-        ]
-        if changes:
-            raise SettingsError(f"{folder} was made with other settings: {'; '.join(changes)}")
+    begun = any(any((folder / split).glob("*.h5")) for split in SPLITS) or (folder / _MANIFEST).exists()
+    if begun and (changes := differences(_read_manifest(folder)["settings"], settings)):
+        raise SettingsError(f"{folder} was made with other settings: {'; '.join(changes)}")
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -137,8 +129,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     raise LusjaxError(f"{path}: not written by lusjax dataset")
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+def dataset_paths(folder: Path, split: Split) -> list[Path]:
+    """One split of the data set in `folder`, or of all those below it."""
+    folders = sorted(path.parent for path in folder.rglob("dataset.json")) or [folder]
+    return [path for each in folders for path in open_dataset(each).paths(split)]

@@ -35,3 +35,8 @@ def slow_progress(description: str) -> Iterator[Callable[..., None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def printable(name: str) -> str:
+    """A file name that stays on one line and cannot steer the terminal."""
+    return name if name.isprintable() else repr(name)

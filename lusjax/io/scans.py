@@ -14,14 +14,17 @@ from lusjax.io.atomic import atomic_path
 from lusjax.io.rf import must, pybf, uff, verasonics, zea
 from lusjax.io.rf.common import Recording, check_size
 from lusjax.io.rf.matlab import Version5, Version73, Workspace
-from lusjax.scan import Scan, check
+from lusjax.scan import Scan
 
 
 def write_scan(scan: Scan, path: Path | str, compact: bool = False) -> None:
     """Save `scan` in zea's layout, atomically.
 
     Args:
+        path: The file to write. `read_scan` and zea both open it.
         compact: Store 16-bit integers, which halves the size. A step is 90 dB below the largest sample.
+
+    >>> lusjax.write_scan(lusjax.read_scan("scan.h5"), "small.h5", compact=True)
     """
     check_size(*scan.data.shape)
     # From this version on, HDF5 keeps checksums of its own structures.
@@ -30,9 +33,22 @@ def write_scan(scan: Scan, path: Path | str, compact: bool = False) -> None:
 
 
 def read_scan(path: Path | str, frame: int = 0) -> Scan:
-    """One frame of a zea, UFF, Verasonics, MUST or PyBF file. The others are left unread."""
+    """One frame of a zea, UFF, Verasonics, MUST or PyBF file. The others are left unread.
+
+    Args:
+        path: The file, which is known by its content.
+        frame: Counted from 0, oldest first.
+
+    Returns:
+        The channel data, with its probe and transmits.
+
+    >>> lusjax.read_scan("scan.h5").probe.elements
+    256
+    """
     with _open(Path(path)) as recording:
-        check(0 <= frame < recording.frames, f"it has no frame {frame}, only 0 to {recording.frames - 1}")
+        LusjaxError.unless(
+            0 <= frame < recording.frames, f"it has no frame {frame}, only 0 to {recording.frames - 1}"
+        )
         return _finite(recording.read(frame))
 
 
@@ -46,7 +62,7 @@ def read_scans(path: Path | str) -> Iterator[Scan]:
 def is_scan_file(path: Path | str) -> bool:
     """Whether the file's header is that of channel data. A damaged HDF5 or MATLAB file counts as one.
 
-    It is then `read_scan` that names the damage, and a batch does not pass over the file as a stray.
+    It is then `read_scan` that names the damage, and a batch does not skip the file.
     """
     if not Path(path).is_file():
         return False
@@ -89,7 +105,7 @@ def _open(path: Path) -> Iterator[Recording]:
             if (reader := _find_reader(path, stack)) is None:
                 raise LusjaxError("not channel data in a zea, UFF, Verasonics, MUST or PyBF file")
             recording = reader()
-            check(recording.frames > 0, "it holds no frame")
+            LusjaxError.unless(recording.frames > 0, "it holds no frame")
             yield recording
     except LusjaxError as error:
         raise LusjaxError(f"{path}: {error}") from None
@@ -101,5 +117,5 @@ def _open(path: Path) -> Iterator[Recording]:
 
 
 def _finite(scan: Scan) -> Scan:
-    check(np.isfinite(scan.data).all(), "the channel data holds values that are not finite")
+    LusjaxError.unless(np.isfinite(scan.data).all(), "the channel data holds values that are not finite")
     return scan

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lusjax.errors import require
+from lusjax.errors import LusjaxError, SettingsError
 from lusjax.physics.bmode import BMode, envelope, log_compress, scan_convert
 from lusjax.physics.delays import samples_a_metre
 from lusjax.physics.summing import DelayAndSum
-from lusjax.scan import Scan, check
+from lusjax.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,27 @@ class BeamformSettings:
     gain_db_cm_mhz: float = 0.0
 
     def __post_init__(self) -> None:
-        require(0 <= (self.f_number or 0) <= 10, f"f_number must be 0 to 10, not {self.f_number}")
+        SettingsError.unless(
+            0 <= (self.f_number or 0) <= 10, f"f_number must be 0 to 10, not {self.f_number}"
+        )
         decibels = self.dynamic_range_db
-        require(1 <= decibels <= 200, f"dynamic_range_db must be 1 to 200, not {decibels:g}")
-        require(0 <= self.gain_db_cm_mhz <= 5, f"gain_db_cm_mhz must be 0 to 5, not {self.gain_db_cm_mhz:g}")
+        SettingsError.unless(1 <= decibels <= 200, f"dynamic_range_db must be 1 to 200, not {decibels:g}")
+        SettingsError.unless(
+            0 <= self.gain_db_cm_mhz <= 5, f"gain_db_cm_mhz must be 0 to 5, not {self.gain_db_cm_mhz:g}"
+        )
 
 
 def beamform(scan: Scan, settings: BeamformSettings | None = None) -> BMode:
     """The B-mode of a scan of focused, plane or diverging waves, as RF or IQ.
 
-    >>> from lusjax.scan import Probe, Transmits
-    >>> noise = np.random.default_rng(0).standard_normal((4, 400, 64), np.float32)
-    >>> scan = Scan(noise, Probe(), Transmits.walking(Probe(), 0.01, events=4), 20.8e6, np.zeros(4))
-    >>> len(beamform(scan).x_m)
-    4
+    Args:
+        settings: The receive aperture, the dynamic range and the gain for depth.
+
+    Returns:
+        Decibels under the brightest pixel, on a grid in metres.
+
+    >>> float(lusjax.beamform(lusjax.read_scan("scan.h5")).db.max())
+    0.0
     """
     settings = settings or BeamformSettings()
     summer, wavelength_m = DelayAndSum(scan, settings.f_number), scan.wavelength_m
@@ -51,7 +58,7 @@ def beamform(scan: Scan, settings: BeamformSettings | None = None) -> BMode:
     rf = jax.ops.segment_sum(summer(scan.data), line.ravel(), len(first))
     cycles_a_sample = 1 / (wavelength_m * samples_a_metre(scan))
     amplitude = np.asarray(envelope(rf, cycles_a_sample / 3))
-    check(np.isfinite(amplitude).all(), "the channel data holds values that are not finite")
+    LusjaxError.unless(np.isfinite(amplitude).all(), "the channel data holds values that are not finite")
     gain_db = settings.gain_db_cm_mhz * 200 * summer.ranges_m * scan.probe.center_frequency_hz / 1e6
     amplitude = amplitude * (10 ** (np.minimum(gain_db, 40) / 20)).astype(np.float32)
     origins_m, angles_rad = summer.origins_m[first], summer.angles_rad[first]

@@ -11,8 +11,9 @@ from scipy.fft import next_fast_len
 from scipy.ndimage import map_coordinates
 
 from lusjax.clip import Clip
+from lusjax.errors import LusjaxError
 from lusjax.physics.delays import beam_coordinates
-from lusjax.scan import check, unit_vectors
+from lusjax.scan import unit_vectors
 
 _MAX_SIDE = 2048
 
@@ -87,13 +88,15 @@ def scan_convert(
         return amplitude.T, x0, z0[0] + ranges_m
     directions = unit_vectors(angles_rad)
     ends = np.concatenate([origins_m + reach * directions for reach in (0, ranges_m[-1])])
-    check((directions[:, 1] > 0).all(), "a beam points away from the body")
+    LusjaxError.unless((directions[:, 1] > 0).all(), "a beam points away from the body")
     pixel_m = max(pixel_m, np.ptp(ends, axis=0).max() / _MAX_SIDE)
     x_m, z_m = (np.arange(axis.min(), axis.max() + pixel_m / 2, pixel_m) for axis in ends.T)
     lines, picture = np.arange(len(x0)), np.zeros((len(z_m), len(x_m)), amplitude.dtype)
     for row, z in zip(picture, z_m, strict=True):
         crossings = x0 + (z - z0) * np.tan(angles_rad)
-        check((np.diff(crossings) > -pixel_m).all() or z < z0.max() + pixel_m, "the beams cross one another")
+        LusjaxError.unless(
+            (np.diff(crossings) > -pixel_m).all() or z < z0.max() + pixel_m, "the beams cross one another"
+        )
         line = np.interp(x_m, crossings, lines, left=-1, right=-1)
         start_x, start_z, angle = (np.interp(line, lines, values) for values in (x0, z0, angles_rad))
         along, _ = beam_coordinates(np.stack([x_m - start_x, z - start_z], axis=1), unit_vectors(angle))

@@ -8,8 +8,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from lusjax.errors import LusjaxError
 from lusjax.physics.sampling import interpolate, to_rf, upsampling
-from lusjax.scan import Scan, check
+from lusjax.scan import Scan
 
 
 class Apertures(NamedTuple):
@@ -63,7 +64,9 @@ def origin_times_s(scan: Scan) -> Float[np.ndarray, " event"]:
     means = np.bincount(event, times) / np.bincount(event)
     spreads = np.sqrt(np.bincount(event, (times - means[event]) ** 2) / np.bincount(event))
     periods = spreads * scan.probe.center_frequency_hz
-    check((periods < 1)[transmits.focused].all(), "the transmit delays do not aim at the stated focus")
+    LusjaxError.unless(
+        (periods < 1)[transmits.focused].all(), "the transmit delays do not aim at the stated focus"
+    )
     return means + transmits.peak_time_s
 
 
@@ -73,8 +76,10 @@ def recorded_depths_m(scan: Scan) -> Float[np.ndarray, " depth"]:
     step_m = 1 / (2 * samples_a_metre(scan))
     first = round(max(start_m.min(), 0.0) / step_m)
     last = round(start_m.max() / step_m) + upsampling(scan) * scan.data.shape[1]
-    check(last > first + 1, "the record ends before the first echo can arrive")
-    check(last * step_m <= 0.5, f"the record reaches {last * step_m:.2f} m deep, and the limit is 0.5 m")
+    LusjaxError.unless(last > first + 1, "the record ends before the first echo can arrive")
+    LusjaxError.unless(
+        last * step_m <= 0.5, f"the record reaches {last * step_m:.2f} m deep, and the limit is 0.5 m"
+    )
     return np.arange(first, last) * step_m
 
 

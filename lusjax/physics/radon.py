@@ -17,6 +17,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from lusjax.physics.compiled import jit
+
 Angles = Float[ArrayLike, " angle"] | Sequence[float]
 
 # Interpolations added in one pass over the result. Fewer are bound by memory, and more spill registers.
@@ -29,11 +31,17 @@ def centred(count: int) -> Float[Array, " count"]:
     return jnp.arange(count, dtype=float) - (count - 1) / 2
 
 
-@partial(jax.jit, static_argnames="offsets")
+@jit("offsets")
 def radon(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
     """Line integrals in pixels, at the central `offsets` offsets; by default, enough for the diagonal.
+
+    Args:
+        angles_deg: Of the lines' normals, so vertical lines are at 0°.
+
+    Returns:
+        A sinogram for each image.
 
     >>> radon(jnp.ones((4, 6)), [0.0], offsets=6)[:, 0].tolist()
     [4.0, 4.0, 4.0, 4.0, 4.0, 4.0]
@@ -49,7 +57,7 @@ def radon(
     )
 
 
-@partial(jax.jit, static_argnames="offsets")
+@jit("offsets")
 def mean_along_lines(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
@@ -62,11 +70,22 @@ def mean_along_lines(
     return sinograms / jnp.broadcast_to(jnp.maximum(chords, 1), sinograms.shape)
 
 
-@partial(jax.jit, static_argnames="shape")
+@jit("shape")
 def backproject(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, int]
 ) -> Float[Array, "*batch row column"]:
-    """The exact adjoint of `radon`, for images of `shape`."""
+    """The exact adjoint of `radon`, for images of `shape`.
+
+    Args:
+        angles_deg: Those of the sinograms.
+        shape: (rows, columns) of the images.
+
+    Returns:
+        In each pixel, the sum of the lines through it.
+
+    >>> backproject(jnp.ones((6, 1)), [0.0], (4, 6))[0].tolist()
+    [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]
+    """
     sinograms, angles = jnp.asarray(sinograms, float), _radians(angles_deg)
     offsets = sinograms.shape[-2]
     return _linear(
@@ -74,11 +93,23 @@ def backproject(
     )
 
 
-@partial(jax.jit, static_argnames="shape")
+@jit("shape")
 def fbp(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, int]
 ) -> Float[Array, "*batch row column"]:
-    """The inverse of `radon` by filtered back-projection, for angles spread evenly over 180° or 360°."""
+    """The inverse of `radon` by filtered back-projection, for angles spread evenly over 180° or 360°.
+
+    Args:
+        angles_deg: Those of the sinograms.
+        shape: (rows, columns) of the images.
+
+    Returns:
+        An image for each sinogram.
+
+    >>> angles = jnp.arange(180.0)
+    >>> round(float(fbp(radon(jnp.ones((32, 32)), angles), angles, (32, 32))[16, 16]), 1)
+    1.0
+    """
     angles = _radians(angles_deg)
     filtered = ramp_filter(jnp.asarray(sinograms, float))
     return _smear(filtered, angles, shape, adjoint=False) * (jnp.pi / len(angles))

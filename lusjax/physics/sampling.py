@@ -10,7 +10,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 from scipy.fft import next_fast_len
 
-from lusjax.scan import Scan, check
+from lusjax.errors import LusjaxError
+from lusjax.scan import Scan
 
 TAPS = 6
 MAX_RF_VALUES = 2**28
@@ -62,7 +63,9 @@ def upsampling(scan: Scan) -> int:
     carrier_hz = scan.demodulation_frequency_hz if scan.is_iq else scan.probe.center_frequency_hz
     factor = ceil(_LEAST_SAMPLES_A_CYCLE * carrier_hz / scan.sampling_frequency_hz)
     size = factor * scan.data.size
-    check(size <= MAX_RF_VALUES, f"the scan is {size:,} values as RF, and the limit is {MAX_RF_VALUES:,}")
+    LusjaxError.unless(
+        size <= MAX_RF_VALUES, f"the scan is {size:,} values as RF, and the limit is {MAX_RF_VALUES:,}"
+    )
     return factor
 
 
@@ -79,7 +82,7 @@ def to_rf(data: ArrayLike, scan: Scan) -> Float[Array, "event rf_sample channel"
     if factor == 1:
         return data
     zone, within = divmod(2 * scan.probe.center_frequency_hz / rate_hz, 1)
-    check(
+    LusjaxError.unless(
         0.05 < within < 0.95,
         f"sampling at {rate_hz / 1e6:g} MHz folds a {scan.probe.center_frequency_hz / 1e6:g} MHz pulse"
         " onto itself",

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lusjax.errors import LusjaxError
 from lusjax.physics.delays import Apertures, recorded_depths_m, samples_a_metre
 from lusjax.physics.sampling import interpolate, taps, to_rf, upsampling
-from lusjax.scan import Scan, check, unit_vectors
+from lusjax.scan import Scan, unit_vectors
 
 MAX_TERMS = 10**11
 _EVENTS_A_PIECE = 32
@@ -40,7 +41,9 @@ class DelayAndSum:
         if f_number is None:
             f_number = max(1.0, 1.5 * scan.probe.pitch_m / scan.wavelength_m)
         transmits, focused = scan.transmits, scan.transmits.focused
-        check(focused.all() or not focused.any(), "the sequence mixes focused and unfocused transmits")
+        LusjaxError.unless(
+            focused.all() or not focused.any(), "the sequence mixes focused and unfocused transmits"
+        )
         self.ranges_m = recorded_depths_m(scan)
         ranges = jnp.asarray(self.ranges_m * samples_a_metre(scan))
         if focused.all():
@@ -138,7 +141,9 @@ def _plan_unfocused(
 ) -> Kernel:
     transmits, scale = scan.transmits, samples_a_metre(scan)
     terms = len(origins_m) * len(ranges) * transmits.weights.size
-    check(terms <= MAX_TERMS, f"compounding this scan takes {terms:.1e} terms; the limit is {MAX_TERMS:.0e}")
+    LusjaxError.unless(
+        terms <= MAX_TERMS, f"compounding this scan takes {terms:.1e} terms; the limit is {MAX_TERMS:.0e}"
+    )
     fired_s = transmits.delays_s + transmits.peak_time_s - scan.start_s[:, None]
     fired = np.where(transmits.weights != 0, fired_s * scan.sound_speed_m_s * scale, np.inf)
     arrays = (scan.probe.positions_m * scale, fired, transmits.receivers, origins_m * scale)

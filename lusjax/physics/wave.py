@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from lusjax.physics import scheme
+from lusjax.physics.compiled import jit
 from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.scheme import Coefficients, State
 
@@ -22,7 +23,7 @@ _FRONT_MARGIN = 1.08  # relaxation and steps in density carry the grid's shortes
 Schedule = Literal["checkpointed", "plain", "banded", "causal"]
 
 
-@partial(jax.jit, static_argnames=("grid", "source", "receivers", "schedule"))
+@jit("grid", "source", "receivers", "schedule")
 def propagate(
     medium: Medium,
     grid: Grid,
@@ -40,6 +41,13 @@ def propagate(
     Every `schedule` gives the same traces. "checkpointed" lets a reverse-mode gradient store about 2 √steps
     states where "plain" stores them all. "banded" keeps a large grid in a CPU's cache. "causal" does too, and
     skips the rows that no wave has reached, or from which none can reach a receiver in time.
+
+    Args:
+        medium: The maps of the tissue, on the cells of `grid`.
+        signal: What the source sends at each time step, in Pa.
+
+    Returns:
+        Each receiver's trace at every step and column.
 
     >>> water = Medium(np.full((64, 64), 1480.0), np.full((64, 64), 1000.0))
     >>> tone = np.sin(np.arange(100) * np.pi / 12)[:, None] * np.ones(64)

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lusjax.clip import ClipStream
-from lusjax.exam import Exam
 from lusjax.lines import ClipLines
 from lusjax.report.overlay import COLOURS, SectorView, shown_frame, times_s
 from lusjax.report.page import Column, jpeg_url, render_page, view_script
 from lusjax.report.privacy import Mask
+from lusjax.study.exam import Exam
 
 MAX_PLAYED_FRAMES = 600
 _COLUMNS = (

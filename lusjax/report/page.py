@@ -39,7 +39,7 @@ def render_page(
 
     Args:
         rows: Each has `source`, `status`, `reason`, `view` (its `VIEW` file, or None) and its figures.
-        skipped: (name, reason) of the stray files.
+        skipped: (name, reason) of the skipped files.
     """
     environment = Environment(
         loader=PackageLoader("lusjax.report"),

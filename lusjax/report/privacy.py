@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from lusjax.blines.support import scan_support, sketch_clip
+from lusjax.blines.screen.support import scan_support, sketch_clip
 from lusjax.clip import ClipStream
 from lusjax.lines import ClipLines
 

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 from jaxtyping import Float
 
-from lusjax.errors import require, require_ranges
+from lusjax.errors import SettingsError, check_setting_ranges
 from lusjax.physics.medium import Grid
 from lusjax.scan import SOUND_SPEED_M_S, Probe, Transmits
 
@@ -35,10 +35,12 @@ class Numerics:
     slab_depth_wavelengths: float | None = None
 
     def __post_init__(self) -> None:
-        require_ranges(self, points_per_wavelength=(8, 48), courant=(0.05, 0.7), relaxations=(1, 4))
-        require_ranges(self, field_width_apertures=(1.2, 8))
-        require_ranges(self, slab_width_wavelengths=(6, 200), slab_depth_wavelengths=(2, 100))
-        require(self.order in range(2, 13, 2), f"order is {self.order}; it must be even, from 2 to 12")
+        check_setting_ranges(self, points_per_wavelength=(8, 48), courant=(0.05, 0.7), relaxations=(1, 4))
+        check_setting_ranges(self, field_width_apertures=(1.2, 8))
+        check_setting_ranges(self, slab_width_wavelengths=(6, 200), slab_depth_wavelengths=(2, 100))
+        SettingsError.unless(
+            self.order in range(2, 13, 2), f"order is {self.order}; it must be even, from 2 to 12"
+        )
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,17 @@ class Acquisition:
     numerics: Numerics = field(default_factory=Numerics)
 
     def __post_init__(self) -> None:
-        require_ranges(self, cycles=(1, 20), record_s=(1e-6, 400e-6), after_pleura_s=(1e-6, 400e-6))
-        require_ranges(self, focus_m=(1e-3, 0.3), focus_error_m=(-0.03, 0.03), face_reflection=(0, 0.9))
-        require_ranges(self.probe, bandwidth=(0.1, 1))
+        check_setting_ranges(self, cycles=(1, 20), record_s=(1e-6, 400e-6), after_pleura_s=(1e-6, 400e-6))
+        check_setting_ranges(self, focus_m=(1e-3, 0.3), focus_error_m=(-0.03, 0.03), face_reflection=(0, 0.9))
+        check_setting_ranges(self.probe, bandwidth=(0.1, 1))
         self.transmits(0.1)
         lowest_hz = 2 * self.probe.center_frequency_hz * (1 + self.probe.bandwidth)
-        require(
+        SettingsError.unless(
             lowest_hz <= self.sampling_frequency_hz <= 1e9,
             f"sampling_frequency_hz is {self.sampling_frequency_hz:g}; "
             f"it must be from {lowest_hz:g}, twice the top of the probe's band, to 1e9",
         )
-        require_ranges(self, pressure_pa=(1, _SHOCK_PA))
+        check_setting_ranges(self, pressure_pa=(1, _SHOCK_PA))
 
     @property
     def wavelength_m(self) -> float:
@@ -118,7 +120,7 @@ class Acquisition:
         pitch_m = self.probe.pitch_m
         paths_m = np.hypot((np.arange(self.aperture) - (self.aperture - 1) / 2) * pitch_m, focus_m)
         gain = np.sum(pitch_m * focus_m / paths_m / np.sqrt(self.wavelength_m * paths_m))
-        require(
+        SettingsError.unless(
             self.pressure_pa / gain <= _SHOCK_PA,
             f"pressure_pa is {self.pressure_pa:g}, which with this aperture and focus makes a shock "
             f"at the face; use {0.9 * _SHOCK_PA * gain:.2g} or less",

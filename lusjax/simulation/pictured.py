@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 from scipy import ndimage
 
-from lusjax.errors import LusjaxError, require
+from lusjax.errors import LusjaxError, SettingsError
 
 _SURFACE_M = 200e-6  # the pleura and the alveoli on it, which tiling in depth must not repeat
 _ROUGHNESS_M = 25e-6  # how far a pleura may stray from its neighbours' depth
@@ -26,7 +26,7 @@ class PicturedLung:
 
     def __init__(self, picture: Picture) -> None:
         self._air, self._pixel_m = picture
-        require(
+        SettingsError.unless(
             self._air.dtype == bool, f"the lung picture is {self._air.dtype}; it must be bool, true in air"
         )
         _check(picture, ~self._air, "lung")
@@ -55,7 +55,9 @@ class PicturedWall:
 
     def __init__(self, picture: Picture) -> None:
         labels, self._pixel_m = picture
-        require(np.isin(labels, range(4)).all(), "the wall picture must hold only the labels 0 to 3")
+        SettingsError.unless(
+            np.isin(labels, range(4)).all(), "the wall picture must hold only the labels 0 to 3"
+        )
         _check(picture, labels > 0, "wall")
         pieces, _ = ndimage.label(labels > 0, np.ones((3, 3)))
         sizes = np.bincount(pieces.ravel())
@@ -66,7 +68,7 @@ class PicturedWall:
         whole = thickness >= np.median(thickness) / 4  # not the ragged ends
         self._labels, self._top, self._thickness = labels[:, whole], top[whole], thickness[whole]
         median_m = np.median(self._thickness) * self._pixel_m
-        require(
+        SettingsError.unless(
             0.002 <= median_m <= 0.06,
             f"the wall picture is {1e3 * median_m:.3g} mm thick at {1e6 * self._pixel_m:g} µm a pixel; "
             "it must be from 2 to 60 mm",
@@ -107,9 +109,11 @@ def _slide_under(air: np.ndarray, top: np.ndarray, pixel_m: float) -> np.ndarray
 
 
 def _check(picture: Picture, tissue: np.ndarray, name: str) -> None:
-    require(tissue.ndim == 2, f"the {name} picture's shape is {tissue.shape}; it must be [row, column]")
+    SettingsError.unless(
+        tissue.ndim == 2, f"the {name} picture's shape is {tissue.shape}; it must be [row, column]"
+    )
     pixel_um = 1e6 * picture.pixel_m
-    require(
+    SettingsError.unless(
         0.05 <= pixel_um <= 2000, f"the {name} picture's pixel is {pixel_um:g} µm; it must be 0.05 to 2000"
     )
     if not tissue.any():

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.foam import FoamModel, FoamSettings
+from lusjax.simulation.anatomy.foam import FoamModel, FoamSettings
+from lusjax.simulation.anatomy.tissues import Tissues
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.noise import Noise
-from lusjax.simulation.tissues import Tissues
-from lusjax.simulation.wall import WallSettings
 
 Range = tuple[float, float]
 
@@ -58,19 +58,23 @@ class Population:
     focus_error_m: Range = (-3e-3, 3e-3)  # the focus's depth less the pleura's
 
     def __post_init__(self) -> None:
-        require(self.foam_models, "foam_models is empty")
+        SettingsError.unless(self.foam_models, "foam_models is empty")
         for name in ("patchy_share", "flat_share", "regular_share"):
-            require(
+            SettingsError.unless(
                 0 <= getattr(self, name) <= 1, f"{name} is {getattr(self, name):g}; it must be from 0 to 1"
             )
         for name, (low, high) in self._ranges().items():
-            require(-np.inf < low <= high < np.inf, f"{name} is [{low:g}, {high:g}]; it must be [low, high]")
+            SettingsError.unless(
+                -np.inf < low <= high < np.inf, f"{name} is [{low:g}, {high:g}]; it must be [low, high]"
+            )
         # Refuse now what would otherwise stop a run at some later index.
         self.corners()
         for model in self.foam_models:
             FoamSettings(model, self.alveolus_m[0], self.septum_m[1])
         focus_m = self.pleura_depth_m[0] + self.focus_error_m[0]
-        require(focus_m >= 1e-3, f"focus_error_m could put the focus at {focus_m:g} m; the least is 0.001")
+        SettingsError.unless(
+            focus_m >= 1e-3, f"focus_error_m could put the focus at {focus_m:g} m; the least is 0.001"
+        )
 
     def draw(self, noise: Noise, index: int, slide_m: float = 0.0) -> Subject:
         """Subject number `index`. A strip may lie up to `slide_m` from the middle of its curved pleura."""

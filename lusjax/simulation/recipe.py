@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.scan import Probe
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
 from lusjax.simulation.noise import Noise
@@ -21,7 +21,7 @@ class SplitSettings:
 
     def __post_init__(self) -> None:
         counts = tuple(vars(self).values())
-        require(
+        SettingsError.unless(
             min(counts) >= 0 and 0 < sum(counts) <= 1000,
             f"the split is {counts}; it must be whole numbers from 0, which add up to between 1 and 1000",
         )
@@ -39,15 +39,15 @@ class DatasetSettings:
     acquisition: Acquisition = field(default_factory=Acquisition)
 
     def __post_init__(self) -> None:
-        require(self.seed >= 0, f"the seed is {self.seed}; it must not be negative")
-        require(
+        SettingsError.unless(self.seed >= 0, f"the seed is {self.seed}; it must not be negative")
+        SettingsError.unless(
             self.solver in ("hybrid", "full"), f"the solver is {self.solver!r}; it must be hybrid or full"
         )
-        require(
+        SettingsError.unless(
             not self.acquisition.focus_error_m,
             "acquisition.focus_error_m is drawn for each scan; give its range as population.focus_error_m",
         )
-        require(
+        SettingsError.unless(
             not self.whole_record or self.acquisition.after_pleura_s is None,
             "whole_record and acquisition.after_pleura_s contradict each other; give one",
         )

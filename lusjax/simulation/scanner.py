@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Integer
 
-from lusjax.errors import LusjaxError, require
+from lusjax.errors import LusjaxError, SettingsError
 from lusjax.scan import Scan, Truth
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy, pleura_depths
-from lusjax.simulation.full import FullSolver
-from lusjax.simulation.hybrid import HybridSolver
 from lusjax.simulation.pictured import Picture
-from lusjax.simulation.setup import Setup
+from lusjax.simulation.solvers.full import FullSolver
+from lusjax.simulation.solvers.hybrid import HybridSolver
+from lusjax.simulation.solvers.setup import Setup
 
 SOLVERS: dict[str, type[FullSolver] | type[HybridSolver]] = {"hybrid": HybridSolver, "full": FullSolver}
 _MOST_CELLS = 200_000_000
@@ -33,12 +33,12 @@ def anatomy_for(
     wall_picture: Picture | None = None,
 ) -> Anatomy:
     """As much of an anatomy as `solver` will read."""
-    require(seed >= 0, f"the seed is {seed}; it must not be negative")
+    SettingsError.unless(seed >= 0, f"the seed is {seed}; it must not be negative")
     width_m = acquisition.scanned_width_m + acquisition.field_width_m + 4 * acquisition.wavelength_m
     deepest_m = pleura_depths(settings, seed, np.linspace(-width_m, width_m, 1001) / 2, wall_picture).max()
     depth_m = _solver(solver).depth_m(acquisition, deepest_m)
     cells = width_m * depth_m / acquisition.cell_m**2
-    require(
+    SettingsError.unless(
         cells <= _MOST_CELLS,
         f"an anatomy of {1e3 * width_m:.0f} × {1e3 * depth_m:.0f} mm needs {cells:.1e} cells of "
         f"{1e6 * acquisition.cell_m:.1f} µm; the limit is {_MOST_CELLS:.0e}",
@@ -108,5 +108,5 @@ def assemble(setup: Setup, records: Records, provenance: str = "") -> Scan:
 
 
 def _solver(name: str) -> type[FullSolver] | type[HybridSolver]:
-    require(name in SOLVERS, f"the solver is {name!r}; it must be {' or '.join(SOLVERS)}")
+    SettingsError.unless(name in SOLVERS, f"the solver is {name!r}; it must be {' or '.join(SOLVERS)}")
     return SOLVERS[name]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +26,30 @@ _PROFILED_STEPS = 5
 def train(
     task: Task, settings: Any, folder: Path, *, init: Weights | None = None, profile: bool = False
 ) -> Path:
-    """Train in `folder`, going on from its last checkpoint, and give the path of the best weights.
+    """Train in `folder`, going on from its last checkpoint.
 
     Args:
+        task: The model's examples, loss and validation.
         settings: A dataclass whose `training` is a `TrainingSettings`. All of it is saved with the run.
         init: Weights to start from, in place of the task's fresh ones.
         profile: Write a JAX profiler trace of a few steps to `folder`/profile.
+
+    Returns:
+        The file of the weights with the lowest validation loss.
+
+    >>> from lusjax.workflows.train_cpsnet import Recipe, make_task
+    >>> from lusjax.settings import load_settings
+    >>> recipe = load_settings(Recipe(), Path("cpsnet.toml"))
+    >>> lusjax.train(make_task(recipe), recipe, Path("run")).name
+    'weights.npz'
     """
     training: TrainingSettings = settings.training
     variables = init.variables_like(task.initial.variables) if init else task.initial.variables
-    description = {"model": task.initial.model, **asdict(settings), "examples": task.data}
-    description["init"] = init.hash if init else None
-    check_run(folder, description)
+    identity = {"model": task.initial.model, "examples": task.data, "init": init.hash if init else None}
+    check_run(folder, settings, identity)
     first_host = parallel.is_first_host()
     if first_host:
-        record_run(folder, description)
+        record_run(folder, settings, identity)
     optimiser = training.optimiser()
     run_step = parallel.make_step(task.loss, training)
 

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.training.task import Loss, Task, TrainingSettings, Variables
 
 
@@ -37,12 +37,12 @@ def join_hosts(coordinator: str | None = None, hosts: int | None = None, host: i
     Host 0 listens at `coordinator` (address:port), and on no other interface.
     """
     given = [value is not None for value in (coordinator, hosts, host)]
-    require(all(given) or not any(given), "give --coordinator, --hosts and --host together")
-    require(hosts is None or host in range(hosts), "--host must be from 0 to below --hosts")
+    SettingsError.unless(all(given) or not any(given), "give --coordinator, --hosts and --host together")
+    SettingsError.unless(hosts is None or host in range(hosts), "--host must be from 0 to below --hosts")
     try:
         jax.distributed.initialize(coordinator, hosts, host, coordinator_bind_address=coordinator)
     except ValueError:
-        require(False, "no Slurm or MPI job was found; give --coordinator, --hosts and --host")
+        SettingsError.unless(False, "no Slurm or MPI job was found; give --coordinator, --hosts and --host")
 
 
 def is_first_host() -> bool:

@@ -1,23 +1,27 @@
 """A run's folder: its resolved settings, and its checkpoints by Orbax."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
-from flax.traverse_util import flatten_dict
 
 from lusjax.errors import LusjaxError
 from lusjax.io.atomic import write_text
 from lusjax.io.weights import RUN_FILE
+from lusjax.settings import differences
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "settings.json"
 
 
-def check_run(folder: Path, description: dict[str, Any]) -> None:
-    """Refuse a folder that holds a run other than the one described, or files that a run would replace."""
+def check_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
+    """Refuse a folder that holds a run other than this one, or files that a run would replace.
+
+    `identity` holds the `model`, and what else tells runs of equal settings apart.
+    """
     path = folder / SETTINGS_FILE
     if not path.exists():
         for name in (RUN_FILE, "checkpoints"):
@@ -25,30 +29,27 @@ def check_run(folder: Path, description: dict[str, Any]) -> None:
                 raise LusjaxError(f"{folder}: holds {name} but no {SETTINGS_FILE}; choose another --out")
         return
     try:
-        old = flatten_dict(json.loads(path.read_text(encoding="utf-8")), sep=".")
+        old = json.loads(path.read_text(encoding="utf-8"))
         model = old["model"]
-    except (ValueError, KeyError, AssertionError):
+    except (ValueError, KeyError, TypeError):
         raise LusjaxError(f"{path}: not the settings of a run; choose another --out") from None
-    if model != description["model"]:
+    if model != identity["model"]:
         raise LusjaxError(
-            f"{folder}: holds a run of {model}, not of {description['model']}; choose another --out"
+            f"{folder}: holds a run of {model}, not of {identity['model']}; choose another --out"
         )
-    new = flatten_dict(json.loads(_as_json(description)), sep=".")
-    for name in [*new, *old]:
-        if old.get(name) != new.get(name):
-            raise LusjaxError(
-                f"{folder}: holds a run with {name} = {old.get(name)}, not {new.get(name)}; "
-                "choose another --out, and --init to start from its weights"
-            )
+    identity = {"format_version": FORMAT_VERSION, **identity}
+    stored_identity = {name: old.pop(name) for name in identity if name in old}
+    if changes := differences(old, settings) + differences(stored_identity, identity):
+        raise LusjaxError(
+            f"{folder}: holds another run: {changes[0]}; "
+            "choose another --out, and --init to start from its weights"
+        )
 
 
-def record_run(folder: Path, description: dict[str, Any]) -> None:
-    """Save the description that `check_run` compares."""
-    write_text(folder / SETTINGS_FILE, _as_json(description))
-
-
-def _as_json(description: dict[str, Any]) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION, **description}, indent=2) + "\n"
+def record_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
+    """Save what `check_run` compares."""
+    record = {"format_version": FORMAT_VERSION, **identity, **asdict(settings)}
+    write_text(folder / SETTINGS_FILE, json.dumps(record, indent=2) + "\n")
 
 
 class Checkpoints:

@@ -9,10 +9,11 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 from PIL import Image
 
-from lusjax.blines.rnr import neighbour_pair
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.physics.radon import radon
 
+NEIGHBOURS = ((0, 1), (1, 0), (0, 2), (2, 0), (1, 3), (3, 1), (2, 3), (3, 2))
+"""The ordered pairs of edge neighbours among a 2×2 cell's pixels, which are numbered row by row."""
 FramePairs = UInt8[np.ndarray, "pair 2 row column"]
 """Frames of one clip, each with the one after it."""
 
@@ -37,9 +38,15 @@ class Window:
     off_centre: bool = False
 
     def __post_init__(self) -> None:
-        require(min(self.offsets, self.angles, *self.smallest) >= 1, "a window's sizes must be at least 1")
-        require(np.less_equal(self.smallest, self.largest).all(), "smallest must not exceed largest")
-        require(min(np.diff([self.middle_deg, self.step_deg])) >= 0, "a range of angles must be [low, high]")
+        SettingsError.unless(
+            min(self.offsets, self.angles, *self.smallest) >= 1, "a window's sizes must be at least 1"
+        )
+        SettingsError.unless(
+            np.less_equal(self.smallest, self.largest).all(), "smallest must not exceed largest"
+        )
+        SettingsError.unless(
+            min(np.diff([self.middle_deg, self.step_deg])) >= 0, "a range of angles must be [low, high]"
+        )
 
 
 @dataclass(frozen=True)
@@ -66,11 +73,11 @@ class PairSettings:
     noise: float = 0.04
 
     def __post_init__(self) -> None:
-        require(self.windows, "windows must not be empty")
-        require(0 < self.shrink[0] <= self.shrink[1], "shrink must be [low, high], above 0")
-        require(0 < self.gain[0] <= self.gain[1], "gain must be [low, high], above 0")
-        require(0 <= self.frame_share <= 1, "frame_share must be from 0 to 1")
-        require(self.noise >= 0, "noise must not be negative")
+        SettingsError.unless(self.windows, "windows must not be empty")
+        SettingsError.unless(0 < self.shrink[0] <= self.shrink[1], "shrink must be [low, high], above 0")
+        SettingsError.unless(0 < self.gain[0] <= self.gain[1], "gain must be [low, high], above 0")
+        SettingsError.unless(0 <= self.frame_share <= 1, "frame_share must be from 0 to 1")
+        SettingsError.unless(self.noise >= 0, "noise must not be negative")
 
 
 class Example(NamedTuple):
@@ -79,6 +86,16 @@ class Example(NamedTuple):
     pictures: Float[np.ndarray, "3 row column"]
     angles_deg: Float[np.ndarray, " angle"]
     offsets: Float[np.ndarray, "offset 0"]  # empty: its shape is the count, which compiled code must know
+
+
+def neighbour_pair(
+    image: Float[np.ndarray, "row column"], random: np.random.Generator
+) -> Float[np.ndarray, "2 half_row half_column"]:
+    """Two half-size pictures, of neighbouring pixels from each 2×2 cell. They differ mostly in noise."""
+    rows, columns = (2 * (size // 2) for size in image.shape)
+    cells = np.stack([image[i:rows:2, j:columns:2] for i in (0, 1) for j in (0, 1)])
+    pairs = np.transpose(NEIGHBOURS)[:, random.integers(len(NEIGHBOURS), size=cells.shape[1:])]
+    return np.take_along_axis(cells, pairs, axis=0)
 
 
 def draw_example(

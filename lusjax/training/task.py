@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import optax
 from jaxtyping import Array
 
-from lusjax.errors import require
+from lusjax.errors import LusjaxError, SettingsError
+from lusjax.io.progress import console
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
 
 Variables = dict[str, Any]
 Loss = Callable[[Variables, Any, Array, BatchMean], tuple[Array, Variables]]
+OnFailure = Callable[[LusjaxError], None]
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,25 @@ class Task:
     validate: Callable[[Variables], Mapping[str, float]]
     data: Any = None
     finish: Callable[[Weights], Weights] = lambda weights: weights
+
+
+class Request(NamedTuple):
+    """The options of `lusjax train`. `on_failure` is told of each file that is left out."""
+
+    out: Path
+    data: Path | None = None
+    init: Weights | None = None
+    labels: Path | None = None
+    on_failure: OnFailure = console.print
+
+
+class Run(NamedTuple):
+    """A model's answer to a `Request`: the loop's arguments, and what to do with the best weights' file."""
+
+    task: Task
+    recipe: Any
+    init: Weights | None = None
+    evaluate: Callable[[Path], None] = lambda weights: None
 
 
 @dataclass(frozen=True)
@@ -65,12 +87,14 @@ class TrainingSettings:
 
     def __post_init__(self) -> None:
         for name in ("epochs", "steps_per_epoch", "batch_size", "accumulation", "halving_epochs"):
-            require(getattr(self, name) >= 1, f"{name} must be at least 1")
+            SettingsError.unless(getattr(self, name) >= 1, f"{name} must be at least 1")
         for name in ("warmup_steps", "clip_norm", "seed"):
-            require(getattr(self, name) >= 0, f"{name} must not be negative")
-        require(self.learning_rate > 0, "learning_rate must be positive")
-        require(all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must be from 0 to below 1")
-        require(self.accumulation <= self.batch_size, "accumulation must not exceed batch_size")
+            SettingsError.unless(getattr(self, name) >= 0, f"{name} must not be negative")
+        SettingsError.unless(self.learning_rate > 0, "learning_rate must be positive")
+        SettingsError.unless(
+            all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must be from 0 to below 1"
+        )
+        SettingsError.unless(self.accumulation <= self.batch_size, "accumulation must not exceed batch_size")
 
     @property
     def steps(self) -> int:

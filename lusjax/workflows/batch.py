@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from lusjax import __version__
-from lusjax.errors import LusjaxError, require
-from lusjax.io.output_folder import OutputFolder, WriteError
-from lusjax.io.pseudonyms import assign_pseudonyms
+from lusjax.errors import LusjaxError, SettingsError
+from lusjax.io.progress import console
 from lusjax.io.results import Record, format_result, plain, read_result
 from lusjax.io.tables import format_table
 from lusjax.report.page import VIEW
-from lusjax.workflows.batch_inputs import Input, find_inputs
-from lusjax.workflows.batch_listing import Entry, earlier_entries, folder_check, save_entries
+from lusjax.study.inputs import Input, find_inputs
+from lusjax.study.listing import Entry, earlier_entries, folder_check, save_entries
+from lusjax.study.outcome import RESULT, Outcome
+from lusjax.study.output_folder import OutputFolder, WriteError
+from lusjax.study.progress import show_progress
+from lusjax.study.pseudonyms import assign_pseudonyms
 
-RESULT = "{}.json"
 _MAX_NAME_BYTES = 200
 
 
@@ -29,7 +31,7 @@ class Job:
     """What a command does with each input. Files are given as patterns, such as `{}.png`.
 
     Attributes:
-        why_stray: Why a file in a folder is no input of this command, or None if it is one.
+        why_skipped: Why a file in a folder is no input of this command, or None if it is one.
         analyse: Gives the fields of an input's JSON, and any files that go with it.
         figures: Picks an input's cells in `summary.csv` from its JSON. A `reason` means not assessable.
         provenance: The settings and weights. A result made with others is made again.
@@ -39,7 +41,7 @@ class Job:
     """
 
     command: str
-    why_stray: Callable[[Path], str | None]
+    why_skipped: Callable[[Path], str | None]
     analyse: Callable[[Path], tuple[Record, Mapping[str, bytes]]]
     figures: Callable[[Record], Mapping[str, Any]]
     columns: Sequence[str]
@@ -47,30 +49,6 @@ class Job:
     files: Sequence[str] = ()
     drawings: Mapping[str, Callable[[Path, Record], bytes | None]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of an input.
-
-    Attributes:
-        status: "ok", "not assessable" or "failed"; for a stray, "skipped".
-        files: The name in the output folder of each pattern that was written.
-        reused: Whether an earlier run had done the analysis.
-    """
-
-    input: Input
-    status: str
-    reason: str | None = None
-    figures: Mapping[str, Any] = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)
-    reused: bool = False
-
-    @property
-    def row(self) -> dict[str, Any]:
-        """Its cells in `summary.csv`."""
-        cells = {"source": self.input.source, "status": self.status, "reason": self.reason}
-        return {**self.figures, **cells, "result": self.files.get(RESULT)}
 
 
 class Batch:
@@ -90,7 +68,7 @@ class Batch:
         key: Path | None = None,
     ) -> None:
         inside = key is not None and key.resolve().is_relative_to(out.resolve())
-        require(not inside, "the key to the pseudonyms must be kept outside the output folder")
+        SettingsError.unless(not inside, "the key to the pseudonyms must be kept outside the output folder")
         self.job, self._overviews = job, overviews
         self._made_by = {"lusjax_version": __version__, **plain(job.provenance)}
         self._method = {**self._made_by, **plain(job.shared)}
@@ -98,16 +76,16 @@ class Batch:
             out, f"{job.command} results under {'pseudonyms' if key else 'file names'}"
         )
         self.folder.require_free("summary.csv", "skipped.csv", *filter(overviews.get, overviews))
-        found = find_inputs(paths, job.why_stray)
-        if all(item.stray for item in found):
+        found = find_inputs(paths, job.why_skipped)
+        if all(item.skip_reason for item in found):
             raise LusjaxError(f"nothing for {job.command} to read in {', '.join(map(str, paths))}")
         self.real_names = {item.path: item.source for item in found}
         if key:
             pseudonyms = assign_pseudonyms(key, "file", self.real_names.values())
             # In the files' own order, the list would give the names away.
             found = sorted((replace(i, source=pseudonyms[i.source]) for i in found), key=lambda i: i.source)
-        self.inputs = [item for item in found if not item.stray]
-        self.strays = [item for item in found if item.stray]
+        self.inputs = [item for item in found if not item.skip_reason]
+        self.skipped_files = [item for item in found if item.skip_reason]
 
     def run(self) -> Iterator[Outcome]:
         """Work through the inputs. One that fails does not stop the rest; a full disk does."""
@@ -119,9 +97,13 @@ class Batch:
             except Exception as error:
                 yield Outcome(item, "failed", _cause(error, item.path))
 
-    def count_incomparable(self, outcomes: Sequence[Outcome]) -> int:
-        """How many earlier results the summary leaves out, since other settings or weights made them."""
-        return sum(not self._comparable(e) for e in earlier_entries(self.folder, self._entries(outcomes)))
+    def run_with_progress(self) -> list[Outcome]:
+        """`run` under a progress bar, with a line on stderr for each failure and a tally at the end."""
+        outcomes = show_progress(self.run(), self.job.command, self.real_names, self.skipped_files)
+        earlier = earlier_entries(self.folder, self._entries(outcomes))
+        if others := sum(not self._comparable(entry) for entry in earlier):
+            console.print(f"The summary leaves out earlier results of other settings or weights: {others}")
+        return outcomes
 
     def write_summary(self, outcomes: Sequence[Outcome]) -> tuple[list[Record], list[tuple[str, str | None]]]:
         """Write `summary.csv` and `skipped.csv`, and remove the overviews that they put out of date.
@@ -133,7 +115,7 @@ class Batch:
         earlier = earlier_entries(self.folder, latest)
         listed = sorted((e.row for e in latest + earlier if self._comparable(e)), key=itemgetter("source"))
         rows = [row for row in listed if row["status"] != "skipped"]
-        strays = [row for row in listed if row["status"] == "skipped"]
+        skipped_files = [row for row in listed if row["status"] == "skipped"]
         # A mistyped name could never be given again, so its row would stay for good.
         found = [outcome for outcome in outcomes if os.path.lexists(outcome.input.path)]
         save_entries(self.folder, self._entries(found) + earlier)
@@ -143,9 +125,9 @@ class Batch:
                 self.folder.remove(name)
         self.folder.write("summary.csv", summary)
         self.folder.remove("skipped.csv")
-        if strays:
-            self.folder.write("skipped.csv", format_table(["source", "reason"], strays))
-        return rows, [(row["source"], row["reason"]) for row in strays]
+        if skipped_files:
+            self.folder.write("skipped.csv", format_table(["source", "reason"], skipped_files))
+        return rows, [(row["source"], row["reason"]) for row in skipped_files]
 
     def _entries(self, outcomes: Sequence[Outcome]) -> list[Entry]:
         return [
@@ -155,7 +137,10 @@ class Batch:
                 folder_check(outcome.input.searched) if outcome.input.searched else None,
                 self._method if outcome.figures else {},
             )
-            for outcome in (*outcomes, *(Outcome(item, "skipped", item.stray) for item in self.strays))
+            for outcome in (
+                *outcomes,
+                *(Outcome(item, "skipped", item.skip_reason) for item in self.skipped_files),
+            )
         ]
 
     def _comparable(self, entry: Entry) -> bool:

@@ -5,18 +5,19 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from lusjax.exam import Exam
-from lusjax.io.exams import ExamPlan, format_totals, format_zones, read_exams
-from lusjax.io.pseudonyms import assign_pseudonyms
 from lusjax.io.results import Record, lines_from_record, lines_to_record
 from lusjax.lines import Summary
 from lusjax.report.blines import clip_view, render_report
 from lusjax.report.overlay import overlay_mp4, overlay_png
 from lusjax.report.page import REPORT, VIEW
 from lusjax.report.privacy import visible_pixels
-from lusjax.workflows.batch import Batch, Job, Outcome
+from lusjax.study.exam import Exam
+from lusjax.study.exam_tables import ExamPlan, format_totals, format_zones, read_exams
+from lusjax.study.outcome import Outcome
+from lusjax.study.pseudonyms import assign_pseudonyms
+from lusjax.study.sources import open_source, why_not_a_source
+from lusjax.workflows.batch import Batch, Job
 from lusjax.workflows.detection import Detector
-from lusjax.workflows.sources import open_source, why_not_a_source
 
 _PICTURE, _VIDEO = "{}.png", "{}.mp4"
 _DRAWINGS = {_PICTURE: overlay_png, VIEW: clip_view, _VIDEO: overlay_mp4}
@@ -44,17 +45,24 @@ def analyse_study(
         key: A CSV file of pseudonyms, outside `out`. They replace the names of files and exams.
         exams: A CSV file with the columns file, exam and zone.
         zones: How many zones the exams have.
-        run: Works through the batch; `run_with_progress` does so under a progress bar.
+        run: Works through the batch; `Batch.run_with_progress` does so under a progress bar.
+
+    Returns:
+        What became of each file.
+
+    >>> [clip] = lusjax.analyse_study([Path("clip.mp4")], Path("out"), lusjax.Detector(), report=False)
+    >>> clip.status
+    'ok'
     """
     wanted = {_PICTURE: report, VIEW: report, _VIDEO: video}
     illustrator = _Illustrator(sector_given=detector.settings.sector is not None)
     job = Job(
         command="blines",
-        why_stray=why_not_a_source,
+        why_skipped=why_not_a_source,
         analyse=lambda path: (lines_to_record(detector(open_source(path))), {}),
         figures=lambda record: {**record["summary"], "frames": len(record["frames"])},
         columns=[*(name for name in _FIGURES if name != "reason"), "frames"],
-        provenance={"weights_hash": detector.weights_hash, "settings": detector.settings},
+        provenance=detector.provenance,
         shared={"settings": replace(detector.settings, sector=None)},  # One clip may need its own sector.
         files=list(_DRAWINGS),
         drawings={pattern: partial(illustrator.draw, pattern) for pattern in _DRAWINGS if wanted[pattern]},

@@ -16,11 +16,11 @@ import jax
 import numpy as np
 
 from lusjax import __version__
-from lusjax.errors import LusjaxError, require
+from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.datasets import Dataset, dataset_to_write
 from lusjax.simulation.recipe import DatasetSettings
 from lusjax.simulation.scanner import anatomy_for, assemble, run_events
-from lusjax.simulation.setup import Setup
+from lusjax.simulation.solvers.setup import Setup
 
 MOST_SCANS = 1_000_000
 _BYTES_BESIDE_RF = 100_000  # a scan file's truth and header
@@ -39,12 +39,26 @@ def make_dataset(
 ) -> Dataset:
     """Simulate whichever of the first `scans` scans `folder` lacks.
 
-    Shard (I, N) makes those whose index is I modulo N, so shards may count from 0 or from 1.
+    Args:
+        settings: The population, the split and the acquisition. They must be those that began the folder.
+        shard: (I, N) makes those whose index is I modulo N, so shards may count from 0 or from 1.
+
+    Returns:
+        The data set, to read.
+
+    >>> from lusjax.settings import load_settings
+    >>> settings = load_settings(DatasetSettings(), Path("dataset.toml"))
+    >>> len(lusjax.make_dataset("strips", 1, settings).paths())
+    1
     """
     settings, (part, parts) = settings or DatasetSettings(), shard
-    require(1 <= scans <= MOST_SCANS, f"the number of scans is {scans}; it must be from 1 to {MOST_SCANS:,}")
-    require(parts >= 1 and 0 <= part <= parts, f"the shard is {part}/{parts}; I/N needs N ≥ 1 and 0 ≤ I ≤ N")
-    dataset = dataset_to_write(Path(folder), asdict(settings))
+    SettingsError.unless(
+        1 <= scans <= MOST_SCANS, f"the number of scans is {scans}; it must be from 1 to {MOST_SCANS:,}"
+    )
+    SettingsError.unless(
+        parts >= 1 and 0 <= part <= parts, f"the shard is {part}/{parts}; I/N needs N ≥ 1 and 0 ≤ I ≤ N"
+    )
+    dataset = dataset_to_write(Path(folder), settings)
     indices, done = range(part % parts, scans, parts), {int(path.stem) for path in dataset.paths()}
     missing = [index for index in indices if index not in done]
     if missing:
@@ -63,7 +77,7 @@ def _scan_bytes(settings: DatasetSettings) -> float:
         acquisition = settings.acquisition_with(focus_error_m)
         setup = Setup(anatomy_for(corner, 0, acquisition, settings.solver), acquisition)
         needed_s = setup.last_echo_s + (acquisition.after_pleura_s or 0)
-        require(
+        SettingsError.unless(
             needed_s <= acquisition.record_s,
             f"acquisition.record_s is {acquisition.record_s:g}; the deepest pleura needs {needed_s:.2e}",
         )

@@ -12,16 +12,15 @@ from lusjax.io.scans import read_scan
 from lusjax.physics.beamforming import beamform
 from lusjax.report.bmode import write_bmode
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.lung import Patch
+from lusjax.simulation.anatomy.lung import Patch
 from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom
-from lusjax.workflows.aeration import load_estimator
-from lusjax.workflows.batch import Outcome
-from lusjax.workflows.batch_aeration import analyse_scans
+from lusjax.study.outcome import Outcome
+from lusjax.study.sources import AS_A_SCANNER_SHOWS
+from lusjax.workflows.aeration import analyse_scans, load_estimator
+from lusjax.workflows.batch import Batch
 from lusjax.workflows.batch_blines import analyse_study
-from lusjax.workflows.batch_progress import run_with_progress
 from lusjax.workflows.detection import Detector
 from lusjax.workflows.simulate import SimulationSettings, simulate
-from lusjax.workflows.sources import AS_A_SCANNER_SHOWS
 
 _LUNG = PhantomSettings(frame_rate_hz=20, marks=True)
 PHANTOMS = {
@@ -53,8 +52,8 @@ def run_demo(out: Path) -> tuple[list[Outcome], list[Outcome]]:
             simulate(SCAN, out=scan, events=EVENTS, progress=lambda done, _: bar.update(task, completed=done))
     if not (picture := out / "simulated_patch.png").exists():
         write_bmode(beamform(read_scan(scan), AS_A_SCANNER_SHOWS), picture)
-    lines = analyse_study([inputs], out / "blines", Detector(), run=run_with_progress)
-    return lines, analyse_scans([scan], out / "aeration", load_estimator(), run=run_with_progress)
+    lines = analyse_study([inputs], out / "blines", Detector(), run=Batch.run_with_progress)
+    return lines, analyse_scans([scan], out / "aeration", load_estimator(), run=Batch.run_with_progress)
 
 
 def _write_gif(clip: Clip, frame_rate_hz: float, path: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from jaxtyping import Array
 
@@ -13,11 +14,12 @@ from lusjax.blines.pipeline import analyse_clip
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.transform import LineTransform
 from lusjax.clip import Clip, ClipStream
-from lusjax.errors import require
+from lusjax.errors import SettingsError
+from lusjax.io.results import plain
 from lusjax.lines import ClipLines
 from lusjax.physics.radon import mean_along_lines
+from lusjax.study.sources import open_source
 from lusjax.workflows.networks import load_cpsnet
-from lusjax.workflows.sources import open_source
 
 _WITHOUT_WEIGHTS: dict[str, Callable[..., Array]] = {
     "radon": mean_along_lines,
@@ -42,8 +44,13 @@ class Detector:
             denoiser, self.weights_hash = load_cpsnet(weights, precision=settings.precision)
             self.transform = LineTransform(_restorer(settings.layers), denoiser)
         else:
-            require(weights is None, f"the method {settings.method} takes no weights")
+            SettingsError.unless(weights is None, f"the method {settings.method} takes no weights")
             self.transform = LineTransform(_WITHOUT_WEIGHTS[settings.method])
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The weights and settings, as results record them."""
+        return {"weights_hash": self.weights_hash, "settings": plain(self.settings)}
 
     def __call__(self, clip: Clip | ClipStream) -> ClipLines:
         stream = ClipStream.of(clip) if isinstance(clip, Clip) else clip
@@ -55,7 +62,18 @@ def detect_lines(
     settings: DetectionSettings | None = None,
     weights: str | PathLike[str] | None = None,
 ) -> ClipLines:
-    """The pleura, A-lines and B-lines of every frame of a clip, a clip's file or an RF scan's file."""
+    """The pleura, A-lines and B-lines of every frame of a clip, a clip's file or an RF scan's file.
+
+    Args:
+        settings: The method and its thresholds.
+        weights: A run folder or a file, in place of the shipped weights.
+
+    Returns:
+        Each frame's lines, and the clip's figures or the reason that it has none.
+
+    >>> lusjax.detect_lines("clip.mp4").summary.b_line_count
+    1
+    """
     return Detector(settings, weights)(
         clip if isinstance(clip, Clip | ClipStream) else open_source(Path(clip))
     )

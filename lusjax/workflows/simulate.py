@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lusjax import __version__
-from lusjax.errors import require
+from lusjax.errors import SettingsError
 from lusjax.io.atomic import atomic_path
 from lusjax.io.rf.common import check_size
 from lusjax.io.scans import write_scan
 from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.lung import Patch
+from lusjax.simulation.anatomy.lung import Patch
 from lusjax.simulation.pictured import Picture
 from lusjax.simulation.scanner import anatomy_for, assemble, run_events
-from lusjax.simulation.setup import Setup
+from lusjax.simulation.solvers.setup import Setup
 
 Settings = TypeVar("Settings", bound=Any)
 
@@ -56,10 +56,13 @@ def simulate(
         out: Where to save the scan. Finished events are kept beside it, so that the same call resumes.
         progress: Called with the number of events that are done, and of all events.
 
+    Returns:
+        The channel data, with the truth that it was made from.
+
     >>> simulate(aeration_percent=40, pleura_depth_m=0.005, events=2, record_s=15e-6).data.shape
     (2, 312, 64)
     """
-    require(
+    SettingsError.unless(
         pleura_depth_m is None or wall_picture is None, "a wall picture sets the pleura's depth: give one"
     )
     settings = _override(settings or SimulationSettings(), solver=solver, seed=seed)
@@ -69,7 +72,9 @@ def simulate(
         anatomy=_override(settings.anatomy, aeration_percent=aeration_percent, wall=wall),
         acquisition=_override(settings.acquisition, events=events, record_s=record_s),
     )
-    require(out is None or not Path(out).is_dir(), f"{out} is a folder; name a file, such as scan.h5")
+    SettingsError.unless(
+        out is None or not Path(out).is_dir(), f"{out} is a folder; name a file, such as scan.h5"
+    )
     acquisition = settings.acquisition
     _require_in_view(settings.anatomy.patches, acquisition)
     anatomy = anatomy_for(
@@ -130,7 +135,7 @@ class _KeptEvents:
 def _require_in_view(patches: tuple[Patch, ...], acquisition: Acquisition) -> None:
     half_m = acquisition.scanned_width_m / 2
     for patch in patches:
-        require(
+        SettingsError.unless(
             abs(patch.x_m) - patch.width_m / 2 < half_m,
             f"the patch at {1e3 * patch.x_m:g} mm lies outside the scan, which spans ±{1e3 * half_m:.1f} mm; "
             "move the patch, or scan more events",

@@ -1,23 +1,60 @@
-"""Train a model by its name."""
+"""The models that `lusjax train` knows, and training one by its name."""
 
-import tomllib
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from lusjax.errors import LusjaxError, require
-from lusjax.io.progress import console
-from lusjax.io.settings import load_settings, parse_settings
-from lusjax.io.weights import load_weights
-from lusjax.workflows import train_chestwall, train_cpsnet, train_luna
-from lusjax.workflows.train_percents import fine_tune
+from lusjax.errors import SettingsError
 
-MODELS = {"cpsnet": train_cpsnet, "chestwall": train_chestwall, "luna": train_luna}
-"""Each model's module holds `run`, and `Recipe`: a settings dataclass with `network` and `training`."""
+if TYPE_CHECKING:
+    from lusjax.training.task import OnFailure
+
+
+@dataclass(frozen=True)
+class Model:
+    """Where a model's parts are, each as "module:name", so that listing the models imports none.
+
+    Attributes:
+        network: Builds the network from the recipe's `network` settings.
+        recipe: The dataclass of all that `--config` can set, with `network` and `training`.
+        task: Makes a `Run` of the network, the recipe and a `Request`.
+        loader: Opens a file of its weights for use.
+        task_with_labels: In place of `task` when `--labels` is given.
+    """
+
+    network: str
+    recipe: str
+    task: str
+    loader: str
+    task_with_labels: str | None = None
+
+
+MODELS = {
+    "cpsnet": Model(
+        network="lusjax.blines.cpsnet:CPSNet",
+        recipe="lusjax.workflows.train_cpsnet:Recipe",
+        task="lusjax.workflows.train_cpsnet:plan_run",
+        loader="lusjax.workflows.networks:load_cpsnet",
+    ),
+    "chestwall": Model(
+        network="lusjax.aeration.chestwall:ChestWallNet",
+        recipe="lusjax.workflows.train_chestwall:Recipe",
+        task="lusjax.workflows.train_chestwall:plan_run",
+        loader="lusjax.workflows.aeration:load_wall_finder",
+    ),
+    "luna": Model(
+        network="lusjax.aeration.luna:Luna",
+        recipe="lusjax.workflows.train_luna:Recipe",
+        task="lusjax.workflows.train_luna:plan_run",
+        loader="lusjax.workflows.aeration:load_estimator",
+        task_with_labels="lusjax.workflows.train_luna:plan_fine_tuning",
+    ),
+}
 
 
 def train_model(
-    model: str,
+    name: str,
     out: Path,
     *,
     data: Path | None = None,
@@ -25,21 +62,36 @@ def train_model(
     init: str | Path | None = None,
     labels: Path | None = None,
     profile: bool = False,
-    on_failure: Callable[[LusjaxError], None] = console.print,
+    on_failure: "OnFailure | None" = None,
 ) -> Path:
     """Train or resume in `out`, and give the path of the best weights.
 
     With `init`, the network's settings are those of the weights, except for any that `config` names.
     """
-    require(model in MODELS, f"there is no model {model!r}; choose from {', '.join(MODELS)}")
-    require(labels is None or model == "luna", "--labels is for --model=luna")
-    module = MODELS[model]
-    recipe = load_settings(module.Recipe, config)
-    weights = None if init is None else load_weights(init, model)
-    if weights is not None:
-        asked = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("network", {}) if config else {}
-        network = parse_settings(type(recipe.network), {**weights.architecture, **asked})
-        recipe = replace(recipe, network=network)
-    if labels is not None:
-        return fine_tune(recipe, out, data, weights, profile, on_failure, labels)
-    return module.run(recipe, out, data, weights, profile, on_failure)
+    from lusjax.io.progress import console
+    from lusjax.io.weights import load_weights
+    from lusjax.settings import load_settings, merge_settings
+    from lusjax.training.loop import train
+    from lusjax.training.parallel import is_first_host
+    from lusjax.training.task import Request
+
+    SettingsError.unless(name in MODELS, f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    model = MODELS[name]
+    task = model.task if labels is None else model.task_with_labels
+    if task is None:
+        takers = " or ".join(other for other in MODELS if MODELS[other].task_with_labels)
+        raise SettingsError(f"--labels is for --model={takers}")
+    recipe = resolve_name(model.recipe)()
+    weights = None if init is None else load_weights(init, name)
+    if weights:
+        recipe = replace(recipe, network=merge_settings(recipe.network, weights.architecture))
+    recipe = load_settings(recipe, config)
+    network = resolve_name(model.network)(recipe.network)
+    run = resolve_name(task)(
+        network, recipe, Request(out, data, weights, labels, on_failure or console.print)
+    )
+    path = train(run.task, run.recipe, out, init=run.init, profile=profile)
+    if is_first_host():
+        resolve_name(model.loader)(path)  # Weights that do not open fail here, and not at their first use.
+        run.evaluate(path)
+    return path

@@ -1,22 +1,18 @@
 """Train the chest wall network on simulated scans."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import optax
 
-from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, echo_depths_m, wall_picture
-from lusjax.aeration.estimator import look
+from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings
 from lusjax.aeration.sequence import LEAST_EVENTS
-from lusjax.errors import require
-from lusjax.io.weights import Weights
-from lusjax.scan import Scan, check
-from lusjax.training.chestwall_task import WallExample, chestwall_task
-from lusjax.training.loop import train
-from lusjax.training.task import TrainingSettings
-from lusjax.workflows.train_scans import Examples, OnFailure, ScanSettings, generate
+from lusjax.aeration.training.chestwall import WallExample, chestwall_task
+from lusjax.aeration.training.examples import Examples, wall_example
+from lusjax.errors import LusjaxError, SettingsError
+from lusjax.scan import Scan
+from lusjax.training.task import Request, Run, TrainingSettings
+from lusjax.workflows.train_scans import ScanSettings, generate
 
 
 @dataclass(frozen=True)
@@ -57,23 +53,23 @@ class Recipe:
     no_lung_share: float = 0.06
 
     def __post_init__(self) -> None:
-        require(self.events >= LEAST_EVENTS, f"events must be at least {LEAST_EVENTS}")
-        require(self.dice_weight >= 0, "dice_weight must not be negative")
-        require(0 <= self.no_lung_share < 1, "no_lung_share must be from 0 to below 1")
+        SettingsError.unless(self.events >= LEAST_EVENTS, f"events must be at least {LEAST_EVENTS}")
+        SettingsError.unless(self.dice_weight >= 0, "dice_weight must not be negative")
+        SettingsError.unless(0 <= self.no_lung_share < 1, "no_lung_share must be from 0 to below 1")
 
 
-def run(
-    recipe: Recipe, out: Path, data: Path | None, init: Weights | None, profile: bool, on_failure: OnFailure
-) -> Path:
-    """Train in `out`, and give the path of the best weights."""
-    data = data or generate(out / "data", recipe.scans)
+def plan_run(network: ChestWallNet, recipe: Recipe, request: Request) -> Run:
+    """Training on a data set, or on a small one that is generated."""
+    data, on_failure = request.data or generate(request.out / "data", recipe.scans), request.on_failure
 
     def prepare(scan: Scan) -> WallExample:
-        check(len(scan.data) >= recipe.events, f"it has fewer events than the {recipe.events} of the crops")
+        LusjaxError.unless(
+            len(scan.data) >= recipe.events, f"it has fewer events than the {recipe.events} of the crops"
+        )
         return wall_example(scan, recipe.network)
 
     task = chestwall_task(
-        ChestWallNet(recipe.network),
+        network,
         Examples(data, "training", prepare, recipe.scans.cache_gb, on_failure),
         Examples(data, "validation", prepare, recipe.scans.cache_gb, on_failure),
         events=recipe.events,
@@ -81,15 +77,4 @@ def run(
         no_lung_share=recipe.no_lung_share,
         seed=recipe.training.seed,
     )
-    return train(task, recipe, out, init=init, profile=profile)
-
-
-def wall_example(scan: Scan, settings: ChestWallSettings) -> WallExample:
-    """A simulated scan's B-mode and its labels."""
-    check(scan.truth, "it holds no truth")
-    assert scan.truth is not None
-    bmode, row_m = look(scan, settings)[1], settings.row_m(scan.wavelength_m)
-    echo = echo_depths_m(bmode, scan.truth) / row_m
-    check(echo.max() < settings.rows - 2, "its pleura lies under the picture; raise depth_wavelengths")
-    pleura = np.interp(bmode.x_m, scan.truth.x_m, scan.truth.pleura_z_m) / row_m
-    return WallExample(wall_picture(bmode, settings), echo, pleura, row_m)
+    return Run(task, recipe, request.init)

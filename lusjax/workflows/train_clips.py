@@ -3,18 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from itertools import chain, islice, pairwise
 from pathlib import Path
 
-import numpy as np
-
-from lusjax.blines.beam_grid import BeamGrid
-from lusjax.blines.sector_finding import find_sector
-from lusjax.clip import Clip, ClipStream
-from lusjax.errors import LusjaxError, require
+from lusjax.blines.screen.sector import find_sector
+from lusjax.blines.training.frames import scan_only, spread_pairs
+from lusjax.clip import ClipStream
+from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.clips import find_clips, open_clip
 from lusjax.io.progress import progress_bar
-from lusjax.sector import Sector
 from lusjax.simulation.phantom import make_phantom, random_settings
 from lusjax.training.sinogram_pairs import FramePairs
 
@@ -42,9 +38,16 @@ class ClipSettings:
     validation: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        require(min(self.grid) >= 8 and max(self.grid) <= 2048, "grid's sizes must be from 8 to 2048")
-        require(self.frames_per_clip >= 1, "frames_per_clip must be at least 1")
-        require(0 <= (self.phantoms or 0) <= 1000, "phantoms must be from 0 to 1000")
+        SettingsError.unless(
+            min(self.grid) >= 8 and max(self.grid) <= 2048, "grid's sizes must be from 8 to 2048"
+        )
+        SettingsError.unless(self.frames_per_clip >= 1, "frames_per_clip must be at least 1")
+        SettingsError.unless(0 <= (self.phantoms or 0) <= 1000, "phantoms must be from 0 to 1000")
+
+    @property
+    def resampled(self) -> tuple[int, int] | None:
+        """The grid, if frames are resampled to one."""
+        return self.grid if self.beam_grid else None
 
 
 def gather_clips(
@@ -53,7 +56,7 @@ def gather_clips(
     """Clips for training and other clips for validation. A lone clip is cut in two."""
     real = read_folder(folder, settings, on_failure) if folder else {}
     count = settings.phantoms if settings.phantoms is not None else 0 if folder else _DEFAULT_PHANTOMS
-    require(real or count, "there is nothing to train on: give --data, or set phantoms above 0")
+    SettingsError.unless(real or count, "there is nothing to train on: give --data, or set phantoms above 0")
     clips = [*real.values(), *(phantom_pairs(seed, settings) for seed in range(count))]
     if len(clips) == 1:
         half = len(clips[0]) // 2
@@ -61,7 +64,7 @@ def gather_clips(
     held = [index % 6 == 1 for index in range(len(clips))]
     if settings.validation:
         held[: len(real)] = [_matches(name, settings.validation) for name in real]
-        require(not all(held), "validation matches every clip, which leaves none to train on")
+        SettingsError.unless(not all(held), "validation matches every clip, which leaves none to train on")
     training, validation = (
         [c for c, h in zip(clips, held, strict=True) if h == side] for side in (False, True)
     )
@@ -72,10 +75,12 @@ def read_folder(
     folder: Path, settings: ClipSettings, on_failure: Callable[[LusjaxError], None]
 ) -> dict[str, FramePairs]:
     """The frames to train on from each usable clip, by its path below `folder`."""
-    require(folder.is_dir(), f"{folder}: not a folder")
+    SettingsError.unless(folder.is_dir(), f"{folder}: not a folder")
     paths = {path.relative_to(folder).as_posix(): path for path in find_clips(folder)}
     for pattern in (*settings.exclude, *settings.validation):  # a misspelt one would leak test clips
-        require(any(_matches(name, [pattern]) for name in paths), f"{folder}: no clip matches {pattern!r}")
+        SettingsError.unless(
+            any(_matches(name, [pattern]) for name in paths), f"{folder}: no clip matches {pattern!r}"
+        )
     names = [name for name in paths if not _matches(name, settings.exclude)]
     clips = {}
     with progress_bar() as bar:
@@ -85,12 +90,12 @@ def read_folder(
                 if (sector := find_sector(stream, stream.pixel_aspect)) is None:
                     raise LusjaxError(f"{name}: no scan was found in it")
                 count = max(1, min(settings.frames_per_clip, _MAX_PAIRS // len(names)))
-                clips[name] = _prepare(_spread_pairs(stream, count), sector, settings)
+                clips[name] = scan_only(spread_pairs(stream, count), sector, settings.resampled)
             except LusjaxError as error:
                 on_failure(error)
     if not clips:
         raise LusjaxError(f"{folder}: holds no usable clip")
-    require(
+    SettingsError.unless(
         not settings.validation or any(_matches(n, settings.validation) for n in clips), "no validation clip"
     )
     return clips
@@ -104,30 +109,5 @@ def phantom_pairs(seed: int, settings: ClipSettings) -> FramePairs:
     """The frames to train on from the phantom of `seed`."""
     phantom = make_phantom(seed, random_settings(seed, frames=8))
     assert phantom.lines.sector is not None
-    pairs = _spread_pairs(ClipStream.of(phantom.clip), min(4, settings.frames_per_clip))
-    return _prepare(pairs, phantom.lines.sector, settings)
-
-
-def _spread_pairs(chunks: Iterable[Clip], count: int) -> FramePairs:
-    """Up to `count` frames with their successors, evenly spread, from a clip of unknown length."""
-    frames = (frame.copy() for chunk in chunks for frame in chunk.frames)
-    start = list(islice(frames, 2))
-    kept, stride = [], 1
-    for index, pair in enumerate(
-        pairwise(chain(start * (3 - len(start)), frames))
-    ):  # a still pairs with itself
-        if index % stride == 0:
-            kept.append(pair)
-        if len(kept) > 2 * count:
-            kept, stride = kept[::2], 2 * stride
-    return np.array([kept[i] for i in np.linspace(0, len(kept) - 1, min(count, len(kept))).astype(int)])
-
-
-def _prepare(pairs: FramePairs, sector: Sector, settings: ClipSettings) -> FramePairs:
-    """Keep only the scan, so that no text beside it is learnt."""
-    shape = pairs.shape[2:]
-    if settings.beam_grid:
-        grids = BeamGrid(sector, shape, settings.grid).resample(pairs.reshape(-1, *shape))
-        return np.rint(255 * grids).astype(np.uint8).reshape(-1, 2, *settings.grid)
-    mask = sector.mask(shape)
-    return (pairs * mask)[:, :, mask.any(axis=1)][..., mask.any(axis=0)]
+    pairs = spread_pairs(ClipStream.of(phantom.clip), min(4, settings.frames_per_clip))
+    return scan_only(pairs, phantom.lines.sector, settings.resampled)

@@ -1,6 +1,5 @@
 """Train CPSNet on unlabelled clips."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,13 +7,11 @@ import flax.linen as nn
 
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
 from lusjax.blines.rnr import RNRLoss
-from lusjax.errors import LusjaxError, require
+from lusjax.blines.training.task import SinogramLoss, cpsnet_task
+from lusjax.errors import SettingsError
 from lusjax.io.progress import console
-from lusjax.io.weights import Weights
-from lusjax.training.cpsnet_task import SinogramLoss, cpsnet_task
-from lusjax.training.loop import train
 from lusjax.training.sinogram_pairs import PairSettings
-from lusjax.training.task import Task, TrainingSettings
+from lusjax.training.task import OnFailure, Request, Run, Task, TrainingSettings
 from lusjax.workflows.train_clips import ClipSettings, gather_clips
 
 
@@ -30,25 +27,20 @@ class Recipe:
     validation_examples: int = 120
 
     def __post_init__(self) -> None:
-        require(self.validation_examples >= 1, "validation_examples must be at least 1")
+        SettingsError.unless(self.validation_examples >= 1, "validation_examples must be at least 1")
 
 
-def run(
-    recipe: Recipe,
-    out: Path,
-    data: Path | None,
-    init: Weights | None,
-    profile: bool,
-    on_failure: Callable[[LusjaxError], None],
-) -> Path:
-    """Train in `out`, and give the path of the best weights."""
-    return train(make_task(recipe, data, on_failure), recipe, out, init=init, profile=profile)
+def plan_run(network: CPSNet, recipe: Recipe, request: Request) -> Run:
+    """Training on the clips in a folder, or on phantoms."""
+    return Run(
+        make_task(recipe, request.data, request.on_failure, proximal=network.proximal), recipe, request.init
+    )
 
 
 def make_task(
     recipe: Recipe,
     data: Path | None = None,
-    on_failure: Callable[[LusjaxError], None] = console.print,
+    on_failure: OnFailure = console.print,
     *,
     proximal: nn.Module | None = None,
     loss: SinogramLoss | None = None,

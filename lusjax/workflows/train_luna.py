@@ -1,31 +1,33 @@
 """Train the paper's pipeline: the chest wall network, then LUNA, then an evaluation."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import optax
 
 from lusjax.aeration import sequence
 from lusjax.aeration.augmentation import Augmentation
 from lusjax.aeration.baseline import Baselines
-from lusjax.aeration.chestwall import wall_picture
-from lusjax.aeration.estimator import Domain, WallFinder, look, window_of
-from lusjax.aeration.luna import Luna, LunaSettings, true_map
-from lusjax.errors import require
-from lusjax.io.datasets import Split
+from lusjax.aeration.chestwall import ChestWallNet
+from lusjax.aeration.estimator import Domain, standard_bmode
+from lusjax.aeration.luna import Luna, LunaSettings
+from lusjax.aeration.training.examples import Examples, luna_example, spans
+from lusjax.aeration.training.luna import LunaExample, luna_task
+from lusjax.aeration.training.percents import percents_task
+from lusjax.aeration.weights import bundled, unbundled, wall_finder_of
+from lusjax.errors import SettingsError
+from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation
+from lusjax.io.datasets import Split, dataset_paths
 from lusjax.io.progress import console
-from lusjax.io.weights import Weights, load_weights
-from lusjax.scan import Scan, check
+from lusjax.io.weights import load_weights
+from lusjax.scan import Scan
+from lusjax.settings import merge_settings
+from lusjax.study.sources import find_scans
 from lusjax.training.loop import train
-from lusjax.training.luna_task import LunaExample, luna_task
-from lusjax.training.parallel import is_first_host
-from lusjax.training.task import TrainingSettings
+from lusjax.training.task import Request, Run, TrainingSettings
 from lusjax.workflows import train_chestwall
-from lusjax.workflows.aeration import bundled, unbundled, wall_finder_of
-from lusjax.workflows.evaluate_aeration import evaluate_aeration, format_evaluation
-from lusjax.workflows.train_scans import Examples, OnFailure, ScanSettings, dataset_paths, generate
+from lusjax.workflows.train_scans import ScanSettings, generate
 
 _EVALUATIONS: dict[Split, str] = {"validation": "validation", "test": "evaluation"}
 
@@ -77,27 +79,25 @@ class Recipe:
     percent_weight: float = 0.5
 
     def __post_init__(self) -> None:
-        require(self.percent_weight >= 0, "percent_weight must not be negative")
+        SettingsError.unless(self.percent_weight >= 0, "percent_weight must not be negative")
 
 
-def run(
-    recipe: Recipe, out: Path, data: Path | None, init: Weights | None, profile: bool, on_failure: OnFailure
-) -> Path:
-    """Train in `out`, and give the path of the best weights."""
-    data = data or generate(out / "data", recipe.scans)
-    init, wall = unbundled(init) if init else (None, None)
+def plan_run(network: Luna, recipe: Recipe, request: Request) -> Run:
+    """Training on a data set. The chest wall network is trained first, unless one is given."""
+    data, on_failure = request.data or generate(request.out / "data", recipe.scans), request.on_failure
+    init, wall = unbundled(request.init) if request.init else (None, None)
     if recipe.chestwall_weights or wall is None:
-        source = recipe.chestwall_weights or train_chestwall.run(
-            recipe.chestwall, out / "chestwall", data, None, False, on_failure
+        first_stage = Request(request.out / "chestwall", data, on_failure=on_failure)
+        wall = load_weights(
+            recipe.chestwall_weights or _train_wall(recipe.chestwall, first_stage), "chestwall"
         )
-        wall = load_weights(source, "chestwall")
     finder = wall_finder_of(wall)
     known: sequence.Sequence | None = None  # the first scan's, which the others must share
     geometry = set()
 
     def prepare(scan: Scan) -> LunaExample:
         nonlocal known
-        found = known or sequence.Sequence.of(look(scan, finder.network.settings)[0])
+        found = known or sequence.Sequence.of(standard_bmode(scan, finder.network.settings)[0])
         example, known = luna_example(scan, finder, recipe.network, found), found
         assert scan.truth is not None
         geometry.add((scan.truth.pleura_depth_m, scan.transmits.focus_m[0] - scan.truth.pleura_depth_m))
@@ -108,7 +108,7 @@ def run(
         for split in ("training", "validation")
     )
     task = luna_task(
-        Luna(recipe.network),
+        network,
         training,
         validation,
         recipe.augmentation,
@@ -127,28 +127,34 @@ def run(
         data={**task.data, "chestwall": wall.hash},
         finish=lambda w: bundled(task.finish(w), wall, **facts),
     )
-    path = train(finished, recipe, out, init=init, profile=profile)
-    if is_first_host():
-        for split, name in _EVALUATIONS.items():
-            if scans := dataset_paths(data, split):
-                evaluation = evaluate_aeration(scans, path, out=out / name)
-                console.print(f"\nOn the {split} scans; figures and plots are in {out / name}")
-                console.print(format_evaluation(evaluation, brief=True))
-    return path
+    return Run(finished, recipe, init, partial(_evaluate, data))
 
 
-def luna_example(
-    scan: Scan, wall: WallFinder, settings: LunaSettings, known: sequence.Sequence
-) -> LunaExample:
-    """A simulated scan's window, placed by the chest wall network as it will be in use, and its true map."""
-    check(scan.truth, "it holds no truth")
-    assert scan.truth is not None
-    check(len(scan.data) >= settings.events, f"it has fewer events than the network's {settings.events}")
-    standard, bmode = look(scan, wall.network.settings, known)
-    echo_m, _ = wall(wall_picture(bmode, wall.network.settings), scan.wavelength_m)
-    return LunaExample(window_of(standard, echo_m, settings), true_map(scan.truth, settings, len(echo_m)))
+def plan_fine_tuning(network: Luna, recipe: Recipe, request: Request) -> Run:
+    """Fine-tuning of `--init`, or of the shipped weights, on scans that have only a measured percent."""
+    assert request.labels is not None
+    bundle = request.init or load_weights(None, "luna")
+    parent = unbundled(bundle)[0]
+    settings = merge_settings(LunaSettings(), parent.architecture)
+    SettingsError.unless(
+        network.settings in (LunaSettings(), settings), "fine-tuning cannot change [network]"
+    )
+    recipe = replace(recipe, network=settings, training=recipe.fine_tuning)
+    paths = find_scans([request.data or request.labels.parent])
+    task = percents_task(
+        bundle, paths, request.labels, recipe.augmentation, recipe.training.seed, request.on_failure
+    )
+    return Run(task, recipe, parent)
 
 
-def spans(pairs: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
-    """The least and the most of the pairs' first values, then of their second."""
-    return [(float(values.min()), float(values.max())) for values in np.array(list(pairs)).T]
+def _train_wall(recipe: train_chestwall.Recipe, request: Request) -> Path:
+    run = train_chestwall.plan_run(ChestWallNet(recipe.network), recipe, request)
+    return train(run.task, run.recipe, request.out)
+
+
+def _evaluate(data: Path, weights: Path) -> None:
+    for split, name in _EVALUATIONS.items():
+        if scans := dataset_paths(data, split):
+            evaluation = evaluate_aeration(scans, weights, out=weights.parent / name)
+            console.print(f"\nOn the {split} scans; figures and plots are in {weights.parent / name}")
+            console.print(format_evaluation(evaluation, brief=True))

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, logit
 
 from lusjax.aeration.calibration import Calibration, calibrate, conformal_margin, fit_platt, reliability
-from lusjax.aeration.scores import calibration_error
+from lusjax.evaluation.aeration.scores import calibration_error
 
 
 def test_platt_scaling_recovers_a_known_distortion():
@@ -38,7 +38,7 @@ def test_a_wide_scan_does_not_hedge_as_its_tiles_do():
     truths = np.broadcast_to(rng.uniform(0.25, 0.75, (600, 1, 1)), (600, 2, 256))
     hedged = 0.5 + 0.6 * (truths - 0.5 + rng.uniform(-0.2, 0.2, (600, 1, 8)).repeat(32, axis=2))
     fitted = calibrate(logit(hedged[:400]), truths[:400])
-    assert fitted.line(16)[0] == pytest.approx(1, abs=0.05) and fitted.line(128)[0] > 1.4
+    assert fitted.regression(16)[0] == pytest.approx(1, abs=0.05) and fitted.regression(128)[0] > 1.4
     found = np.array([fitted.air(logit(each)).mean() for each in hedged[400:]])
     before, after = (np.abs(means - truths[400:, 0, 0]) for means in (hedged[400:].mean(axis=(1, 2)), found))
     assert after.mean() < 0.7 * before.mean()

@@ -12,7 +12,7 @@ from lusjax.aeration.losses import dice, map_loss, wall_loss
 from lusjax.aeration.luna import tiles
 from lusjax.aeration.spectral import SpectralLayer, TemporalFNO
 from lusjax.aeration.unet import UNet
-from lusjax.aeration.window import Window
+from lusjax.aeration.window import EchoWindow
 from lusjax.errors import SettingsError
 
 KEY = jax.random.key(0)
@@ -20,7 +20,7 @@ KEY = jax.random.key(0)
 
 def random_window(events=16, channels=16):
     echoes = np.random.default_rng(0).standard_normal((events, 64, channels, 2), np.float32)
-    return Window(echoes.view(np.complex64)[..., 0], *np.full((3, events), 40, np.float32))
+    return EchoWindow(echoes.view(np.complex64)[..., 0], *np.full((3, events), 40, np.float32))
 
 
 def test_the_spectral_layer_is_a_product_in_the_fourier_domain():

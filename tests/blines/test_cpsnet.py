@@ -6,8 +6,9 @@ from scipy import ndimage
 
 from lusjax.blines.convolution import convolve
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings, Denoiser
-from lusjax.blines.rnr import NEIGHBOURS, RNRLoss, neighbour_pair
+from lusjax.blines.rnr import RNRLoss
 from lusjax.errors import SettingsError
+from lusjax.training.sinogram_pairs import NEIGHBOURS, neighbour_pair
 from lusjax.workflows.networks import load_cpsnet
 
 PAPER = {"forward_channels": 32, "backward_channels": 64, "contrast_gain": 1.0, "padding": "zeros"}

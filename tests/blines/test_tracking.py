@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lusjax.blines.candidates import Candidate, merge_candidates
+from lusjax.blines.cues.candidates import Candidate, merge_candidates
 from lusjax.blines.summary import count_lines, lus_score, summarise
 from lusjax.blines.tracking import track_lines
 from lusjax.lines import BLine, FrameLines

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import lusjax
-from lusjax.simulation.hybrid import HybridSolver
+from lusjax.simulation.solvers.hybrid import HybridSolver
 
 SMALL = {"events": 3, "record_s": 10e-6, "pleura_depth_m": 4e-3, "aeration_percent": 40}
 OPTIONS = "--events", 3, "--record-us", 10

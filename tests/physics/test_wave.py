@@ -11,8 +11,8 @@ from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.stencil import courant_limit
 from lusjax.physics.wave import propagate
 from lusjax.simulation.anatomy import AnatomySettings, make_anatomy
-from lusjax.simulation.tissues import Tissues
-from lusjax.simulation.wall import WallSettings
+from lusjax.simulation.anatomy.tissues import Tissues
+from lusjax.simulation.anatomy.wall import WallSettings
 
 F0, SPEED = 5.2e6, 1540.0
 GRID = Grid(SPEED / F0 / 12, 1 / F0 / 24, F0)

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from lusjax.clip import ClipStream
-from lusjax.exam import Exam
 from lusjax.report.blines import clip_view, render_report
 from lusjax.report.page import VIEW
 from lusjax.simulation.phantom import PhantomSettings, make_phantom
+from lusjax.study.exam import Exam
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

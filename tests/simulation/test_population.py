@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lusjax.errors import SettingsError
-from lusjax.io.settings import parse_settings
+from lusjax.settings import parse_settings
 from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population
 

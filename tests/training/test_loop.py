@@ -59,7 +59,7 @@ def test_a_folder_with_another_run_is_left_alone(finished):
     before = load_weights(finished, "toy").hash
     with pytest.raises(LusjaxError, match="a run of toy, not of other"):
         train(replace(toy.TASK, initial=replace(toy.TASK.initial, model="other")), toy.Recipe(), finished)
-    with pytest.raises(LusjaxError, match=r"training\.seed = 0, not 1"):
+    with pytest.raises(LusjaxError, match=r"training\.seed is 0 there and 1 here"):
         train(toy.TASK, toy.Recipe(replace(toy.Recipe().training, seed=1)), finished)
     assert load_weights(finished, "toy").hash == before
 

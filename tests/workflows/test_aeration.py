@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
-from lusjax.aeration.sequence import NotAssessable
+from lusjax.errors import NotAssessable
 from lusjax.io.scans import write_scan
 from lusjax.scan import Probe, Transmits
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
 from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.lung import Patch
+from lusjax.simulation.anatomy.lung import Patch
+from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.scanner import acquire, anatomy_for
-from lusjax.simulation.wall import WallSettings
 from lusjax.workflows.aeration import estimate_aeration, load_estimator
 
 AWKWARD = "=<b>é'.h5"

@@ -20,7 +20,7 @@ def measure(path):
 
 JOB = Job(
     command="measure",
-    why_stray=lambda path: "a note" if path.suffix == ".txt" else None,
+    why_skipped=lambda path: "a note" if path.suffix == ".txt" else None,
     analyse=measure,
     figures=lambda record: {"length": record["length"]},
     columns=["length"],

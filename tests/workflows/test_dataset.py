@@ -13,7 +13,7 @@ import pytest
 
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.datasets import SPLITS, dataset_to_write, open_dataset, scan_parameters
-from lusjax.io.settings import load_settings
+from lusjax.settings import load_settings
 from lusjax.simulation import scanner
 from lusjax.simulation.recipe import DatasetSettings, SplitSettings
 from lusjax.workflows.dataset import make_dataset
@@ -45,7 +45,7 @@ def config(tmp_path_factory):
 @pytest.fixture
 def settings(config, monkeypatch):
     monkeypatch.setitem(scanner.SOLVERS, "hybrid", quick_dataset.QuickSolver)
-    return load_settings(DatasetSettings, config)
+    return load_settings(DatasetSettings(), config)
 
 
 def contents(folder):
@@ -154,7 +154,6 @@ def test_scans_of_unknown_making_are_not_added_to(tmp_path, settings):
     manifest = tmp_path / "dataset.json"
     stored = json.loads(manifest.read_text())
     for text, message in [
-        (json.dumps(stored | {"lusjax_version": "0.0.1"}), "lusjax version is 0.0.1 there"),
         (json.dumps(stored | {"format_version": 2}), "format version 2"),
         ("[]", "not written by lusjax"),
         ("{", "damaged"),
@@ -255,4 +254,4 @@ def test_each_split_covers_the_aerations():
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_shipped_settings_load(path):
-    assert load_settings(DatasetSettings, path) != DatasetSettings()
+    assert load_settings(DatasetSettings(), path) != DatasetSettings()

@@ -11,8 +11,8 @@ from scipy import ndimage
 from lusjax import Clip, DetectionSettings, Detector, LusjaxError, Sector, detect_lines
 from lusjax.clip import ClipStream
 from lusjax.errors import SettingsError
-from lusjax.io.settings import load_settings
 from lusjax.metrics.lines import Box, box_counts, box_figures
+from lusjax.settings import load_settings
 from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom, random_settings
 
 TWO_LINES = PhantomSettings(b_lines=(Streak(0.4), Streak(0.58)), frames=16)
@@ -151,7 +151,7 @@ def test_other_methods_and_grids_find_the_lines_too(detect, settings):
 
 
 def test_the_papers_identification_finds_straight_lines():
-    settings = load_settings(DetectionSettings, Path(__file__).parents[2] / "configs/blines_paper.toml")
+    settings = load_settings(DetectionSettings(), Path(__file__).parents[2] / "configs/blines_paper.toml")
     flat = replace(
         TWO_LINES, probe="linear", ribs=(), tilt_deg=3, curvature=0, z_lines=(Streak(0.8),), frames=1
     )

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from lusjax.io.output_folder import OutputFolder
+from lusjax.evaluation.protocol import Cohort, Trial, format_trials, split_patients
+from lusjax.metrics.study import summarise
 from lusjax.simulation.phantom import make_phantom, random_settings
+from lusjax.study.output_folder import OutputFolder
 from lusjax.workflows import protocol
-from lusjax.workflows.protocol import Trial, format_trials, split_patients
-from lusjax.workflows.protocol_cohorts import Cohort
 
 TINY = """
 validation_examples = 1
@@ -55,7 +55,7 @@ def test_the_table_gives_the_mean_and_deviation_over_folds():
 def test_the_default_arms_are_the_papers_ablations(tmp_path, monkeypatch):
     monkeypatch.setattr(protocol, "_train", lambda recipe, *_: recipe.loss.cauchy_weight)
     monkeypatch.setattr(protocol, "Detector", lambda s, weights=None: (s.method, s.layers, weights))
-    monkeypatch.setattr(protocol, "_test", lambda detector, *_: detector)
+    monkeypatch.setattr(protocol, "score_fold", lambda detector, *_: detector)
     cohort = Cohort({name: name for name in "abcdef"}, {}, None, "")
     trials = list(protocol.run_protocol(protocol.Protocol(), cohort, OutputFolder(tmp_path, "a test")))
     assert len({trial.fold for trial in trials}) == 6
@@ -69,8 +69,10 @@ def test_a_rerun_on_phantoms_tests_only_what_is_missing(tmp_path, run_tiny, monk
     arms = [line.split("  ")[0] for line in first.splitlines()[2:]]
     assert arms == ["lambda 0.01, depth 1", "plain Radon"]
     (tmp_path / "out/repeat1-fold2/lambda0.01-depth1.json").unlink()
-    tested, summarise = [], protocol.summarise
-    monkeypatch.setattr(protocol, "summarise", lambda *a, **k: tested.append(a) or summarise(*a, **k))
+    tested = []
+    monkeypatch.setattr(
+        "lusjax.evaluation.protocol.summarise", lambda *a, **k: tested.append(a) or summarise(*a, **k)
+    )
     assert run_tiny("--patients", 4) == first
     assert len(tested) == 1
 

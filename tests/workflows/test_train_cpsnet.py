@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lusjax.blines.training.frames import spread_pairs
 from lusjax.clip import Clip
 from lusjax.errors import SettingsError
-from lusjax.io.settings import load_settings
 from lusjax.physics.radon import mean_along_lines
+from lusjax.settings import load_settings
 from lusjax.simulation.phantom import FIRST_TEST_SEED, make_phantom, random_settings
 from lusjax.training.sinogram_pairs import PairSettings, Window, draw_example, sinogram_pair
 from lusjax.workflows.networks import load_cpsnet
-from lusjax.workflows.train_clips import ClipSettings, _spread_pairs, gather_clips
+from lusjax.workflows.train_clips import ClipSettings, gather_clips
 from lusjax.workflows.train_cpsnet import Recipe
 
 ROOT = Path(__file__).parents[2]
@@ -62,7 +63,7 @@ def test_the_command_trains_on_a_folder_and_names_the_bad_file(run_cli, pictures
     (pictures / "2.png").unlink()
     status, _, err = run_cli(*arguments, tmp_path / "run")
     assert status == 1
-    assert "holds a run with examples" in err
+    assert "holds another run: examples" in err
 
 
 def test_wrong_usage_is_named(run_cli, tmp_path):
@@ -86,7 +87,7 @@ def test_clips_are_excluded_and_held_out_by_pattern(pictures):
 
 def test_pairs_of_frames_are_neighbours_from_the_whole_clip():
     frames = np.arange(200, dtype=np.uint8)[:, None, None]
-    pairs = _spread_pairs([Clip(frames[:64]), Clip(frames[64:])], 5)[..., 0, 0]
+    pairs = spread_pairs([Clip(frames[:64]), Clip(frames[64:])], 5)[..., 0, 0]
     np.testing.assert_array_equal(pairs[:, 1], pairs[:, 0] + 1)
     np.testing.assert_allclose(pairs[:, 0], np.linspace(0, 198, 5), atol=32)
 
@@ -101,7 +102,7 @@ def test_an_example_is_two_views_in_grey_levels(frame_share, levels):
 
 
 def test_the_recipes_load_and_the_papers_has_its_angles():
-    recipes = {path.stem: load_settings(Recipe, path) for path in ROOT.glob("configs/cpsnet*.toml")}
+    recipes = {path.stem: load_settings(Recipe(), path) for path in ROOT.glob("configs/cpsnet*.toml")}
     paper = recipes["cpsnet_paper"]
     clip = np.ones((1, 2, 400, 700), np.uint8)
     example = draw_example([clip], paper.pairs.windows[0], paper.pairs, np.random.default_rng(0))

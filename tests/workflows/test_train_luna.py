@@ -11,7 +11,7 @@ from lusjax.aeration.chestwall import ChestWallNet
 from lusjax.aeration.luna import Luna
 from lusjax.cli import main
 from lusjax.io.scans import read_scan
-from lusjax.io.settings import load_settings
+from lusjax.settings import load_settings
 from lusjax.workflows import train_chestwall, train_luna
 from lusjax.workflows.aeration import load_estimator
 
@@ -99,13 +99,13 @@ def test_labels_are_for_luna_alone(run_cli, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("luna*.toml")), ids=lambda path: path.stem)
 def test_each_config_builds_its_network(path):
-    recipe = load_settings(train_luna.Recipe, path)
+    recipe = load_settings(train_luna.Recipe(), path)
     shapes = jax.eval_shape(Luna(recipe.network).initial_variables, jax.random.key(0))["params"]
     assert sum("Spectral" in name for name in shapes["TemporalFNO_0"]) == recipe.network.layers
 
 
 def test_the_papers_wall_network_works_on_400_by_400():
-    recipe = load_settings(train_chestwall.Recipe, CONFIGS / "chestwall_paper.toml")
+    recipe = load_settings(train_chestwall.Recipe(), CONFIGS / "chestwall_paper.toml")
     program = jax.make_jaxpr(ChestWallNet(recipe.network).init)(jax.random.key(0), np.ones((400, 128), "f4"))
     assert "f32[400,400,64]" in str(program) and "f32[25,25,512]" in str(program)
     assert recipe.training.optimiser().init({"weight": np.ones(2)})

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from lusjax.scan import Probe, Scan, Transmits, check
+from lusjax.errors import LusjaxError
+from lusjax.scan import Probe, Scan, Transmits
 
 MAX_EVENTS = 4096
 MAX_ELEMENTS = 1024
@@ -25,29 +26,37 @@ class Recording(NamedTuple):
 
 def check_size(events: int, samples: int, channels: int) -> None:
     """Refuse a frame from its header, before any of it is read."""
-    check(events <= MAX_EVENTS, f"a frame has {events:,} events, and the limit is {MAX_EVENTS:,}")
-    check(channels <= MAX_ELEMENTS, f"there are {channels:,} channels, and the limit is {MAX_ELEMENTS:,}")
+    LusjaxError.unless(
+        events <= MAX_EVENTS, f"a frame has {events:,} events, and the limit is {MAX_EVENTS:,}"
+    )
+    LusjaxError.unless(
+        channels <= MAX_ELEMENTS, f"there are {channels:,} channels, and the limit is {MAX_ELEMENTS:,}"
+    )
     values = prod(map(int, (events, samples, channels)))
-    check(values <= MAX_FRAME_VALUES, f"a frame has {values:,} values, and the limit is {MAX_FRAME_VALUES:,}")
-    check(values > 0, "it holds no channel data")
+    LusjaxError.unless(
+        values <= MAX_FRAME_VALUES, f"a frame has {values:,} values, and the limit is {MAX_FRAME_VALUES:,}"
+    )
+    LusjaxError.unless(values > 0, "it holds no channel data")
 
 
 def small(dataset: Any) -> np.ndarray:
     """An HDF5 dataset other than the channel data, whole."""
-    check(dataset.size <= _MAX_HEADER_VALUES, f"a header field has over {_MAX_HEADER_VALUES:,} values")
+    LusjaxError.unless(
+        dataset.size <= _MAX_HEADER_VALUES, f"a header field has over {_MAX_HEADER_VALUES:,} values"
+    )
     return np.asarray(dataset[()])
 
 
 def numbers(group: Any, name: str, default: Any = None) -> np.ndarray:
     """A field of an HDF5 group, as floats. Without a default it must be there."""
-    check(name in group or default is not None, f"the field {name} is missing")
+    LusjaxError.unless(name in group or default is not None, f"the field {name} is missing")
     return (small(group[name]) if name in group else np.asarray(default)).astype(float)
 
 
 def number(group: Any, name: str, default: float | None = None) -> float:
     """A field that holds one value, perhaps repeated for each event."""
     values = np.unique(numbers(group, name, default))
-    check(len(values) == 1, f"{name} must be the same for every event")
+    LusjaxError.unless(len(values) == 1, f"{name} must be the same for every event")
     return float(values[0])
 
 
@@ -61,22 +70,24 @@ def fit_array(
 ) -> tuple[Probe, Transmits]:
     """The probe whose elements lie at `positions_m`, and `transmits` in its coordinates and element order."""
     elements = len(positions_m)
-    check(
+    LusjaxError.unless(
         2 <= elements <= MAX_ELEMENTS, f"the probe must have 2 to {MAX_ELEMENTS:,} elements, not {elements}"
     )
-    check(elements == transmits.weights.shape[1], "the transmits are for another number of elements")
+    LusjaxError.unless(
+        elements == transmits.weights.shape[1], "the transmits are for another number of elements"
+    )
     order = np.argsort(positions_m[:, 0])
     x, y, z = positions_m[order].T
     pitch_m, radius_m = np.hypot(np.diff(x), np.diff(z)).mean(), None
     if np.ptp(z) > pitch_m / 20 and elements > 2:
         chords = np.arctan2(-np.diff(z), np.diff(x))
         turn = (chords[-1] - chords[0]) / (elements - 2)
-        check(turn > 0, "the probe is neither a flat nor a convex array")
+        LusjaxError.unless(turn > 0, "the probe is neither a flat nor a convex array")
         pitch_m /= np.sinc(turn / (2 * np.pi))
         radius_m = tidy(pitch_m / turn)
     probe = Probe(elements, tidy(pitch_m), frequency_hz, tidy(bandwidth), radius_m)
     shifts = np.stack([x, z], axis=1) - probe.positions_m
-    check(
+    LusjaxError.unless(
         max(np.ptp(shifts, axis=0).max(), np.ptp(y)) < pitch_m / 5,
         "the probe is not one evenly spaced row of elements, flat or convex",
     )

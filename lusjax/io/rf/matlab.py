@@ -11,9 +11,9 @@ import h5py
 import numpy as np
 from scipy.io import loadmat, whosmat
 
+from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import small
 from lusjax.io.rf.matlab_tags import check_variable
-from lusjax.scan import check
 
 MAX_V5_VALUES = 2**30
 
@@ -29,7 +29,7 @@ class Version5:
         self._load = cache(partial(_load_variable, path))
 
     def __getitem__(self, name: str) -> Any:
-        check(name in self, f"the variable {name} is missing")
+        LusjaxError.unless(name in self, f"the variable {name} is missing")
         return self._load(name)[name]
 
     def __contains__(self, name: str) -> bool:
@@ -37,7 +37,9 @@ class Version5:
 
     def check_values(self, count: int) -> None:
         """This version's variables can only be read whole, all frames at once."""
-        check(count <= MAX_V5_VALUES, f"a variable has over {MAX_V5_VALUES:,} values; save it with -v7.3")
+        LusjaxError.unless(
+            count <= MAX_V5_VALUES, f"a variable has over {MAX_V5_VALUES:,} values; save it with -v7.3"
+        )
 
     def samples(self, name: str, cell: int = 0) -> Any:
         """A large array, or that in a cell, with its axes reversed as in version 7.3."""
@@ -91,7 +93,7 @@ class Version73(Mapping[str, Any]):
 
     def samples(self, name: str, cell: int = 0) -> Any:
         """A large array, or that in a cell, unread."""
-        check(name in self, f"the variable {name} is missing")
+        LusjaxError.unless(name in self, f"the variable {name} is missing")
         node = self._nodes[name]
         return self._file[small(node).ravel()[cell]] if h5py.check_ref_dtype(node.dtype) else node
 
@@ -109,5 +111,5 @@ def field(struct: Mapping[str, Any], name: str, default: Any = None) -> Any:
     value = struct.get(name, ())
     if isinstance(value, Mapping | list) or np.size(value):
         return value
-    check(default is not None, f"the field {name} is missing or empty")
+    LusjaxError.unless(default is not None, f"the field {name} is missing or empty")
     return default

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lusjax.io.dicom_bytes import Inflated
-from lusjax.scan import check
+from lusjax.errors import LusjaxError
+from lusjax.io.clips.dicom.parts import Inflated
 
 _MATRIX, _COMPRESSED, _DATA_TYPES = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _STRUCT, _OBJECT, _CHAR, _SPARSE, _FUNCTION, _OPAQUE = 1, 2, 3, 4, 5, 16, 17
@@ -47,14 +47,14 @@ def _matrices(stream: BinaryIO, order: str) -> Iterator[bytes]:
         tag = stream.read(8)
         kind, length = struct.unpack(order + "2I", tag)
         packed_length, kind = divmod(kind, 2**16)
-        check(kind in _DATA_TYPES, _DAMAGED)
+        LusjaxError.unless(kind in _DATA_TYPES, _DAMAGED)
         position += 8 if packed_length else 8 + length + -length % 8
         return tag[4 : 4 + packed_length] if packed_length else stream.read(min(length, _KEPT_BYTES))
 
     while end is None or position < end:
         stream.seek(position)
         kind, length = struct.unpack(order + "2I", stream.read(8))
-        check(kind == _MATRIX, _DAMAGED)
+        LusjaxError.unless(kind == _MATRIX, _DAMAGED)
         position += 8
         end = end or position + length
         if length == 0:
@@ -64,7 +64,9 @@ def _matrices(stream: BinaryIO, order: str) -> Iterator[bytes]:
         group, first, name = flags & 0xFF, element(), element()
         if group != _OPAQUE:  # which has no dimensions
             shape = np.frombuffer(first, order + "u4").tolist()
-            check(len(shape) >= 2 and (group > _CHAR or prod(shape) <= max(length, _FEW)), _DAMAGED)
+            LusjaxError.unless(
+                len(shape) >= 2 and (group > _CHAR or prod(shape) <= max(length, _FEW)), _DAMAGED
+            )
         yield name
         for _ in range(_PARTS.get(group, 1) + bool(flags & _COMPLEX and _SPARSE <= group < _FUNCTION)):
             element()

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import Recording, all_elements, check_size
 from lusjax.io.rf.matlab import Workspace, field
-from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits, check
+from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits
 
 
 def recognises(workspace: Workspace) -> bool:
@@ -18,13 +19,19 @@ def open_recording(workspace: Workspace) -> Recording:
     param, stored = workspace["param"], workspace.samples("RF")
     frames, channels, samples = (1, *stored.shape)[-3:]
     check_size(1, samples, channels)
-    check(stored.ndim <= 3 and stored.dtype.kind in "iuf", "RF is not real [sample, channel, frame]")
-    check(np.isinf(field(param, "radius", np.inf)), "only flat arrays can be read from MUST files")
+    LusjaxError.unless(
+        stored.ndim <= 3 and stored.dtype.kind in "iuf", "RF is not real [sample, channel, frame]"
+    )
+    LusjaxError.unless(
+        np.isinf(field(param, "radius", np.inf)), "only flat arrays can be read from MUST files"
+    )
     bandwidth = float(field(param, "bandwidth", 100 * Probe.bandwidth)) / 100
     probe = Probe(channels, float(field(param, "pitch")), float(field(param, "fc")), bandwidth)
     speed, start_s = float(field(param, "c", SOUND_SPEED_M_S)), np.full(1, float(field(param, "t0", 0.0)))
     delays = np.asarray(field(param, "TXdelay"), float)
-    check(delays.shape == (channels,), f"param.TXdelay must hold one delay for each of {channels} channels")
+    LusjaxError.unless(
+        delays.shape == (channels,), f"param.TXdelay must hold one delay for each of {channels} channels"
+    )
     transmits, rate_hz = _transmit(probe, delays, speed), float(field(param, "fs"))
 
     def read(frame: int) -> Scan:
@@ -37,11 +44,11 @@ def open_recording(workspace: Workspace) -> Recording:
 def _transmit(probe: Probe, delays_s: np.ndarray, speed: float) -> Transmits:
     """The wave's tilt and curvature are those of its delays. An element that does not fire has NaN."""
     fires = np.isfinite(delays_s)
-    check(fires.sum() >= 3, "fewer than 3 elements fire")
+    LusjaxError.unless(fires.sum() >= 3, "fewer than 3 elements fire")
     x = probe.x_m[fires]
     bend, slope, _ = np.polyfit(x - x.mean(), speed * delays_s[fires], 2)
     sag = bend * (np.ptp(x) / 2) ** 2 * probe.center_frequency_hz / speed  # in wavelengths
-    check(sag > -0.25, "it holds a single focused beam, which makes no picture")
+    LusjaxError.unless(sag > -0.25, "it holds a single focused beam, which makes no picture")
     focus = np.array([-1 / (2 * bend) if sag > 0.25 else np.inf])
     angle, origin = np.degrees(np.arcsin([slope])), np.array([[x.mean(), 0.0]])
     delays, weights = np.where(fires, delays_s, 0.0)[None], fires[None].astype(float)

@@ -3,8 +3,9 @@
 import h5py
 import numpy as np
 
+from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import Recording, all_elements, check_size, fit_array, number, numbers
-from lusjax.scan import Probe, Scan, Transmits, check, unit_vectors
+from lusjax.scan import Probe, Scan, Transmits, unit_vectors
 
 _PLANE, _SPHERICAL = 0, 1
 
@@ -27,13 +28,15 @@ def open_recording(file: h5py.File) -> Recording:
     frames, events, channels, samples = (1, 1, *parts[0].shape)[-4:]  # MATLAB drops trailing axes of one
     check_size(events, samples, channels)
     positions = numbers(group["probe"], "geometry")[:3].T
-    check(len(positions) == channels, "it does not have one channel for each element")
+    LusjaxError.unless(len(positions) == channels, "it does not have one channel for each element")
     speed, rate_hz = number(group, "sound_speed"), number(group, "sampling_frequency")
     carrier_hz, pulse = number(group, "modulation_frequency", 0.0), group.get("pulse", {})
-    check(len(parts) == 2 or not carrier_hz, "its data is real, but it has a modulation frequency")
+    LusjaxError.unless(
+        len(parts) == 2 or not carrier_hz, "its data is real, but it has a modulation frequency"
+    )
     sequence = group["sequence"]
     waves = [sequence] if "source" in sequence else [sequence[name] for name in sorted(sequence)]
-    check(len(waves) == events, f"it describes {len(waves)} waves but holds {events}")
+    LusjaxError.unless(len(waves) == events, f"it describes {len(waves)} waves but holds {events}")
     transmits, first_s = _transmits(waves, positions[:, ::2], speed)
     start_s = (
         number(group, "initial_time") + np.array([number(wave, "delay", 0.0) for wave in waves]) - first_s
@@ -64,14 +67,14 @@ def _centroid(data: np.ndarray) -> float:
 def _point(wave: h5py.Group, name: str) -> tuple[float, float]:
     """(distance, azimuth) of one of a wave's points."""
     point = wave.get(name, {})
-    check(abs(number(point, "elevation", 0.0)) < 1e-6, "its waves are steered out of the plane")
+    LusjaxError.unless(abs(number(point, "elevation", 0.0)) < 1e-6, "its waves are steered out of the plane")
     return number(point, "distance", 0.0), number(point, "azimuth", 0.0)
 
 
 def _transmits(waves: list[h5py.Group], elements: np.ndarray, speed: float) -> tuple[Transmits, np.ndarray]:
     """The waves, and the time on UFF's clock at which each one's first element fires."""
     kinds = np.array([number(wave, "wavefront", _SPHERICAL) for wave in waves])
-    check(np.isin(kinds, (_PLANE, _SPHERICAL)).all(), "it holds photoacoustic data")
+    LusjaxError.unless(np.isin(kinds, (_PLANE, _SPHERICAL)).all(), "it holds photoacoustic data")
     distances, azimuths = np.array([_point(wave, "source") for wave in waves]).T
     plane = (kinds == _PLANE) | np.isinf(distances)
     distances = np.where(plane, 0.0, distances)

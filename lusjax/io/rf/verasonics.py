@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import Recording, check_size, fit_array
 from lusjax.io.rf.matlab import Workspace, field, structs
-from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits, check
+from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits
 
 Struct = Mapping[str, Any]
 
@@ -20,7 +21,7 @@ def recognises(workspace: Workspace) -> bool:
 def open_recording(workspace: Workspace) -> Recording:
     """The first receive buffer that the sequence fills."""
     for name in ("TX", "TW", "Receive", "Event", "Resource"):
-        check(name in workspace, f"the variable {name} is missing; save the whole workspace")
+        LusjaxError.unless(name in workspace, f"the variable {name} is missing; save the whole workspace")
     trans, resource = workspace["Trans"], workspace["Resource"]
     buffer, sends, receives = _first_frame(workspace)
     firsts = np.array([int(field(receive, "startSample")) - 1 for receive in receives])
@@ -50,14 +51,16 @@ def open_recording(workspace: Workspace) -> Recording:
     probe, transmits = fit_array(field(trans, "ElementPos")[:, :3] * unit_m, carrier_hz, bandwidth, transmits)
     modes = {str(field(receive, "sampleMode", "NS200BW")) for receive in receives}
     known = modes in ({"NS200BW"}, {"BS67BW"}, {"BS100BW"}, {"BS50BW"})
-    check(known, "Receive.sampleMode must be NS200BW, BS100BW, BS67BW or BS50BW throughout")
+    LusjaxError.unless(known, "Receive.sampleMode must be NS200BW, BS100BW, BS67BW or BS50BW throughout")
     is_iq = modes <= {"BS100BW", "BS50BW"}
     rate_hz = 1e6 * _shared(receives, "decimSampleRate") / _shared(receives, "quadDecim", default=1.0)
     start_s = np.array([2 * float(field(receive, "startDepth")) / frequency_hz for receive in receives])
     stored = workspace.samples("RcvData", buffer)
     frames, columns, rows = (1, *stored.shape)[-3:]
     check_size(1, samples, columns)
-    check(firsts.min() >= 0 and firsts.max() + samples <= rows, "RcvData is shorter than Receive says")
+    LusjaxError.unless(
+        firsts.min() >= 0 and firsts.max() + samples <= rows, "RcvData is shorter than Receive says"
+    )
     oldest = int(field(buffers[buffer], "lastFrame", 0))  # the frames form a ring
 
     def read(frame: int) -> Scan:
@@ -83,7 +86,7 @@ def _first_frame(workspace: Workspace) -> tuple[int, list[Struct], list[Struct]]
             place = (int(field(receive, "bufnum")) - 1, int(field(receive, "acqNum")))
             if (tx := int(field(event, "tx", 0))) and not field(receive, "mode", 0):
                 found[place] = (sends[tx - 1], receive)
-    check(found, "no event both transmits and receives")
+    LusjaxError.unless(found, "no event both transmits and receives")
     buffer = min(found)[0]
     pairs = [found[place] for place in sorted(found) if place[0] == buffer]
     return buffer, [send for send, _ in pairs], [receive for _, receive in pairs]
@@ -91,7 +94,7 @@ def _first_frame(workspace: Workspace) -> tuple[int, list[Struct], list[Struct]]
 
 def _shared(receives: list[Struct], name: str, less: Any = 0, default: float | None = None) -> float:
     values = np.unique(np.array([float(field(receive, name, default)) for receive in receives]) - less)
-    check(len(values) == 1, f"the acquisitions differ in Receive.{name}")
+    LusjaxError.unless(len(values) == 1, f"the acquisitions differ in Receive.{name}")
     return float(values[0])
 
 
@@ -107,7 +110,9 @@ def _wiring(trans: Struct, user: Struct) -> np.ndarray:
 def _by_element(user: Struct, name: str, wiring: np.ndarray) -> np.ndarray:
     """A field for every element. It is stored either so, or for the connected ones only."""
     values, connected = np.asarray(field(user, name), float), wiring > 0
-    check(values.size in (len(wiring), connected.sum()), f"{name} does not match the probe's elements")
+    LusjaxError.unless(
+        values.size in (len(wiring), connected.sum()), f"{name} does not match the probe's elements"
+    )
     spread = np.zeros(len(wiring))
     spread[connected] = values[connected] if values.size == len(wiring) else values
     return spread

@@ -6,8 +6,9 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import Recording, all_elements, check_size, fit_array, number, numbers, small
-from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits, Truth, check
+from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits, Truth
 
 FORMAT_VERSION = 1
 _ZEA_VERSION = "0.1.8"
@@ -23,7 +24,9 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
     probe, transmits, data = scan.probe, scan.transmits, scan.data
     raw = np.stack([data.real, data.imag], axis=-1) if scan.is_iq else np.asarray(data)[..., None]
     peak = float(np.abs(raw).max())
-    check(peak <= float(np.finfo(np.float32).max), "the channel data holds values that are not finite")
+    LusjaxError.unless(
+        peak <= float(np.finfo(np.float32).max), "the channel data holds values that are not finite"
+    )
     scale = (peak / np.iinfo(np.int16).max or 1.0) if compact else 1.0
     raw = np.round(raw / scale).astype(np.int16) if compact else raw.astype(np.float32, copy=False)
     file.attrs["zea_version"] = _ZEA_VERSION
@@ -66,7 +69,7 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
         "data_scale": scale,
     }
     for name, value in (custom | (vars(scan.truth) if scan.truth else {})).items():
-        check(np.isfinite(value).all(), f"{name} holds values that are not finite")
+        LusjaxError.unless(np.isfinite(value).all(), f"{name} holds values that are not finite")
         _store(file, f"custom/{name}", np.asarray(value))
     # Text of fixed length: HDF5 can hang on damage to the heap that holds the other kind.
     file["custom/provenance"] = np.bytes_(scan.provenance.encode())
@@ -80,14 +83,16 @@ def open_recording(file: h5py.File) -> Recording:
     """The first track with channel data, or the root of a file from before zea 0.1."""
     tracks = [*file["tracks"].values()] if "tracks" in file else [file]
     tracks = [track for track in tracks if "data/raw_data" in track]
-    check(tracks, "it is a zea file without channel data (raw_data)")
+    LusjaxError.unless(tracks, "it is a zea file without channel data (raw_data)")
     raw, header = tracks[0]["data/raw_data"], tracks[0]["scan"]
-    check(raw.shape[4:] in ((1,), (2,)), "raw_data is not (frames, transmits, samples, channels, 1 or 2)")
+    LusjaxError.unless(
+        raw.shape[4:] in ((1,), (2,)), "raw_data is not (frames, transmits, samples, channels, 1 or 2)"
+    )
     frames, events, samples, channels, parts = raw.shape
     check_size(events, samples, channels)
     own = file["custom"] if "custom/lusjax_format_version" in file else {}
     version = number(own, "lusjax_format_version", FORMAT_VERSION)
-    check(
+    LusjaxError.unless(
         version == FORMAT_VERSION,
         f"its format version is {version:g}, not {FORMAT_VERSION}; it needs a newer lusjax",
     )
@@ -122,14 +127,18 @@ def _transmits(
     delays = numbers(header, "t0_delays")
     events, elements = delays.shape
     weights = numbers(header, "tx_apodizations", np.ones_like(delays))
-    check(channels == elements or "rx_aperture_indices" in header, "the field rx_aperture_indices is missing")
+    LusjaxError.unless(
+        channels == elements or "rx_aperture_indices" in header, "the field rx_aperture_indices is missing"
+    )
     receivers = numbers(header, "rx_aperture_indices", all_elements(events, elements)).astype(int)
     focus = numbers(header, "focus_distances", np.zeros(events))
     if "zea_version" not in header.file.attrs and (np.isfinite(focus) & (np.abs(focus) >= 1)).any():
         focus = focus * wavelength_m  # the older layout may count in wavelengths
     centres = np.abs(weights) @ positions / np.abs(weights).sum(axis=1, keepdims=True)
     origins = numbers(header, "transmit_origins", numbers(header, "origin", centres))[:, ::2]
-    check(not numbers(header, "azimuth_angles", 0.0).any(), "its beams are steered out of the plane")
+    LusjaxError.unless(
+        not numbers(header, "azimuth_angles", 0.0).any(), "its beams are steered out of the plane"
+    )
     angles = np.degrees(numbers(header, "polar_angles", np.zeros(events)))
     return Transmits(delays, weights, receivers, origins, angles, np.where(focus == 0, np.inf, focus), peak_s)
 

@@ -1,0 +1,1 @@
+"""The tasks of the chest wall network and of LUNA, and their examples."""

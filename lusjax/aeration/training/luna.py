@@ -1,0 +1,144 @@
+"""Training LUNA on maps, and fine-tuning it on percents alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from lusjax.aeration.augmentation import Augmentation, augment_window, mirror
+from lusjax.aeration.calibration import LEAST_SCANS, Calibration, calibrate, conformal_margin
+from lusjax.aeration.losses import map_loss, percent_loss
+from lusjax.aeration.luna import ZOOM, Luna, air_logits
+from lusjax.aeration.window import EchoWindow
+from lusjax.io.weights import Weights
+from lusjax.normalisation import BatchMean
+from lusjax.training.task import Task, Variables
+
+
+class LunaExample(NamedTuple):
+    """`air` is the share of air in each pixel of the map or, where only that is known, in the whole of it."""
+
+    window: EchoWindow
+    air: Float[np.ndarray, "..."]
+
+
+def luna_task(
+    network: Luna,
+    training: Sequence[LunaExample],
+    validation: Sequence[LunaExample],
+    augmentation: Augmentation,
+    *,
+    percent_weight: float,
+    seed: int,
+) -> Task:
+    """The paper's first stage. Each export is calibrated on `validation`."""
+    events = network.settings.events
+
+    def example(_: int, index: int) -> LunaExample:
+        rng = np.random.default_rng([seed, index])
+        window, air = training[int(rng.integers(len(training)))]
+        first = rng.integers(len(window.echoes) - events + 1)
+        window, air = (
+            window.take(slice(first, first + events)),
+            air[:, ZOOM * first : ZOOM * (first + events)],
+        )
+        if rng.random() < 0.5:
+            window, air = mirror(window), air[:, ::-1]
+        return LunaExample(augment_window(window, augmentation, rng), air)
+
+    def loss(
+        variables: Variables, example: LunaExample, _: Array, batch_mean: BatchMean
+    ) -> tuple[Array, Variables]:
+        logits, statistics = network.apply(variables, example.window, batch_mean, mutable="batch_stats")
+        return map_loss(logits, jnp.asarray(example.air), percent_weight), dict(statistics)
+
+    def validate(variables: Variables) -> dict[str, float]:
+        maps = zip(_logits(network, variables, validation), (each.air for each in validation), strict=True)
+        figures = [_figures(logits, air, percent_weight) for logits, air in maps]
+        weights = [len(each.window.echoes) for each in validation]
+        return dict(zip(("loss", "error_points"), np.average(figures, 0, weights).tolist(), strict=True))
+
+    def finish(weights: Weights) -> Weights:
+        fitted = calibrate(_logits(network, weights.variables, validation), [each.air for each in validation])
+        return replace(weights, metadata={**weights.metadata, "calibration": fitted.to_record()})
+
+    initial = Weights("luna", asdict(network.settings), network.initial_variables(jax.random.key(seed)))
+    return Task(initial, example, loss, validate, _describe(training, validation), finish)
+
+
+def fine_tuning_task(
+    network: Luna,
+    parent: Weights,
+    calibration: Calibration,
+    training: Sequence[LunaExample],
+    validation: Sequence[LunaExample],
+    augmentation: Augmentation,
+    seed: int,
+) -> Task:
+    """The paper's second stage: the ℓ1 loss alone. A few scans cannot give batch statistics, so those stay.
+
+    With fewer than nine validation scans the interval is not conformal, and no narrower than the parent's.
+    """
+    widths = [len(each.window.echoes) for each in training]
+    events = min(network.settings.events, *widths)
+    pieces = -(-max(widths) // events)
+
+    def air(logits: Array) -> Array:
+        return jax.nn.sigmoid(calibration.slope * logits + calibration.offset)
+
+    def example(_: int, index: int) -> LunaExample:
+        rng = np.random.default_rng([seed, index])
+        window, share = training[int(rng.integers(len(training)))]
+        window = augment_window(mirror(window) if rng.random() < 0.5 else window, augmentation, rng)
+        firsts = np.rint(np.linspace(0, len(window.echoes) - events, pieces)).astype(int)
+        slope, offset = calibration.regression(len(window.echoes))
+        return LunaExample(window.take(firsts[:, None] + np.arange(events)), (share - offset) / slope)
+
+    def loss(variables: Variables, example: LunaExample, *_: Any) -> tuple[Array, Variables]:
+        logits = jax.vmap(lambda tile: jnp.asarray(network.apply(variables, tile)))(example.window)
+        return percent_loss(air(logits), example.air), {}
+
+    def errors(variables: Variables) -> np.ndarray:
+        found = [calibration.air(logits).mean() for logits in _logits(network, variables, validation)]
+        return np.abs(np.subtract(found, [each.air for each in validation]))
+
+    def validate(variables: Variables) -> dict[str, float]:
+        error = float(errors(variables).mean())
+        return {"loss": error, "error_points": 100 * error}
+
+    def finish(weights: Weights) -> Weights:
+        margin, conformal = (
+            conformal_margin(list(100 * errors(weights.variables)[:, None])),
+            len(validation) >= LEAST_SCANS,
+        )
+        # The parent's margins say how the error grows as a scan narrows.
+        scale = margin / calibration.margin(
+            round(np.median([len(each.window.echoes) for each in validation]))
+        )
+        scale = scale if conformal else max(scale, 1.0)
+        margins = tuple((width, scale * old) for width, old in calibration.margins)
+        fitted = replace(calibration, margins=margins, conformal=conformal)
+        return replace(weights, metadata={**weights.metadata, "calibration": fitted.to_record()})
+
+    return Task(parent, example, loss, validate, _describe(training, validation), finish)
+
+
+def _logits(network: Luna, variables: Variables, examples: Sequence[LunaExample]) -> list[np.ndarray]:
+    variables = jax.device_put(variables)
+    return [np.asarray(air_logits(network, variables, each.window)) for each in examples]
+
+
+@jax.jit
+def _figures(logits: Array, air: Array, percent_weight: float) -> Array:
+    return jnp.stack(
+        [map_loss(logits, air, percent_weight), 100 * percent_loss(jax.nn.sigmoid(logits), air.mean())]
+    )
+
+
+def _describe(training: Sequence[LunaExample], validation: Sequence[LunaExample]) -> Mapping[str, Any]:
+    mean = np.mean([each.air.mean() for each in training], dtype=float)
+    return {"training": len(training), "validation": len(validation), "mean_percent": round(100 * mean, 3)}

@@ -1,0 +1,65 @@
+"""Fine-tune LUNA on scans that have only a measured percent aeration."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from lusjax.aeration.augmentation import Augmentation
+from lusjax.aeration.estimator import Domain, standard_bmode
+from lusjax.aeration.sequence import Sequence
+from lusjax.aeration.training.examples import spans
+from lusjax.aeration.training.luna import LunaExample, fine_tuning_task
+from lusjax.aeration.weights import bundled, estimator_of, unbundled
+from lusjax.errors import LusjaxError
+from lusjax.io.percents import read_percents
+from lusjax.io.scans import read_scan
+from lusjax.io.weights import Weights
+from lusjax.training.task import OnFailure, Task
+
+_HELD_OUT_EVERY = 4
+_ANY = (-1.0, 1.0)
+
+
+def percents_task(
+    bundle: Weights,
+    paths: dict[str, Path],
+    labels: Path,
+    augmentation: Augmentation,
+    seed: int,
+    on_failure: OnFailure,
+) -> Task:
+    """The task of fine-tuning `bundle` on those of the scans at `paths` that the table `labels` names.
+
+    Every fourth scan in order of aeration is held out, to choose the epoch and to size the interval. The
+    result accepts the sequence of these scans, whatever that of the parent was.
+    """
+    estimator, (parent, wall) = estimator_of(bundle), unbundled(bundle)
+    percents, old, known = read_percents(labels, paths), estimator.domain, None
+    examples, geometry = [], list(zip(old.pleura_depth_m, old.focus_error_m, strict=True))
+    for name in sorted(percents, key=lambda name: (percents[name], name)):
+        try:
+            scan = read_scan(paths[name])
+            found = known or Sequence.of(standard_bmode(scan, estimator.wall.network.settings)[0])
+            prepared = replace(estimator, domain=Domain(found, _ANY, _ANY)).prepare(scan)
+        except LusjaxError as error:
+            on_failure(LusjaxError(f"{name}: {str(error).removeprefix(f'{paths[name]}: ')}"))
+            continue
+        known, depth_m = found, float(np.median(prepared.echo_m))
+        geometry.append((depth_m, scan.transmits.focus_m[0] - depth_m))
+        examples.append(LunaExample(prepared.window, np.array(percents[name] / 100, np.float32)))
+    if known is None or len(examples) < _HELD_OUT_EVERY:
+        raise LusjaxError(
+            f"{labels.name}: {len(examples)} of its scans can be used; the least is {_HELD_OUT_EVERY}"
+        )
+    validation = examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
+    del examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
+
+    task = fine_tuning_task(
+        estimator.network, parent, estimator.calibration, examples, validation, augmentation, seed
+    )
+    facts = {
+        "domain": asdict(Domain(known, *spans(geometry))),
+        "fine_tuned": {"from": bundle.hash, **task.data},
+    }
+    return replace(task, finish=lambda weights: bundled(task.finish(weights), wall, **facts))

@@ -1,0 +1,50 @@
+"""LUNA and its chest wall network, rebuilt from the one file of weights that holds both."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+
+from lusjax.aeration.calibration import Calibration
+from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings
+from lusjax.aeration.estimator import Domain, Estimator, WallFinder
+from lusjax.aeration.luna import Luna, LunaSettings
+from lusjax.io.weights import Weights
+from lusjax.settings import merge_settings, parse_settings
+
+
+def estimator_of(bundle: Weights) -> Estimator:
+    """The pipeline of weights that `bundled` made."""
+    luna, wall = unbundled(bundle)
+    network = Luna(merge_settings(LunaSettings(), luna.architecture))
+    calibration = Calibration.from_record(luna.metadata["calibration"])
+    domain = parse_settings(Domain, luna.metadata["domain"])
+    return Estimator(
+        wall_finder_of(wall), network, _variables(luna, network), calibration, domain, bundle.hash
+    )
+
+
+def wall_finder_of(weights: Weights) -> WallFinder:
+    network = ChestWallNet(merge_settings(ChestWallSettings(), weights.architecture))
+    return WallFinder(network, _variables(weights, network), tuple(weights.metadata["depth_line"]))
+
+
+def bundled(luna: Weights, wall: Weights, **metadata: Any) -> Weights:
+    """LUNA's weights with the chest wall network that it was trained behind: one file is the pipeline."""
+    inner: Mapping[str, Any] = {"architecture": wall.architecture, "metadata": wall.metadata}
+    variables = {**luna.variables, "chestwall": wall.variables}
+    return replace(luna, variables=variables, metadata={**luna.metadata, **metadata, "chestwall": inner})
+
+
+def unbundled(bundle: Weights) -> tuple[Weights, Weights]:
+    """LUNA's own weights, and the chest wall network's."""
+    variables = dict(bundle.variables)
+    wall = Weights("chestwall", variables=variables.pop("chestwall"), **bundle.metadata["chestwall"])
+    return replace(bundle, variables=variables), wall
+
+
+def _variables(weights: Weights, network: Luna | ChestWallNet) -> dict[str, Any]:
+    return jax.device_put(
+        weights.variables_like(jax.eval_shape(network.initial_variables, jax.random.key(0)))
+    )

@@ -1,0 +1,1 @@
+"""The signs of a B-line in the lung below the pleura."""

@@ -1,0 +1,1 @@
+"""The pleura, and the A-lines that echo it."""

@@ -1,0 +1,1 @@
+"""CPSNet's task, and the frames that it trains on."""

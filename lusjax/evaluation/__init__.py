@@ -1,0 +1,1 @@
+"""Results against labels and against the truth of simulations."""

@@ -1,0 +1,48 @@
+"""Labels from any file or folder that holds them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lusjax.errors import LusjaxError
+from lusjax.evaluation.labels.boxes import is_yolo_label, read_coco, read_yolo
+from lusjax.evaluation.labels.label import Label, read_json
+from lusjax.evaluation.labels.slicer import read_slicer
+from lusjax.evaluation.labels.tables import read_label_table
+from lusjax.io.folders import walk_files
+
+
+def read_labels(path: Path, categories: Sequence[str] = (), rater: str | None = None) -> list[Label]:
+    """Read a CSV table, a COCO file, a SlicerUltrasound file, or a folder of YOLO or SlicerUltrasound files.
+
+    Args:
+        categories: The COCO or YOLO classes that are B-lines, if their names do not say.
+        rater: Whose SlicerUltrasound lines to read, if several people drew some.
+    """
+    if path.is_dir():
+        return _read_folder(path, categories, rater)
+    if path.suffix.lower() != ".json":
+        return read_label_table(path)
+    if _has_key(path, "images"):
+        return read_coco(path, categories)
+    if _has_key(path, "frame_annotations"):
+        return read_slicer([path], path.parent, rater)
+    raise LusjaxError(f"{path.name}: has neither COCO's 'images' nor SlicerUltrasound's 'frame_annotations'")
+
+
+def _read_folder(folder: Path, categories: Sequence[str], rater: str | None) -> list[Label]:
+    files = [path for path in walk_files(folder) if path.is_file() and not path.name.startswith(".")]
+    slicer = [
+        path for path in files if path.suffix.lower() == ".json" and _has_key(path, "frame_annotations")
+    ]
+    if slicer:
+        return read_slicer(slicer, folder, rater)
+    if yolo := [path for path in files if is_yolo_label(path)]:
+        return read_yolo(yolo, folder, categories)
+    raise LusjaxError(
+        f"{folder}: no YOLO or SlicerUltrasound labels here; give a CSV or COCO file by its name"
+    )
+
+
+def _has_key(path: Path, key: str) -> bool:
+    content = read_json(path)
+    return isinstance(content, dict) and key in content

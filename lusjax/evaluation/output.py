@@ -1,0 +1,74 @@
+"""An evaluation as text for the terminal, and as files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lusjax import __version__
+from lusjax.io.results import plain
+from lusjax.io.tables import format_table
+from lusjax.metrics.bootstrap import Estimate
+from lusjax.metrics.study import Case, Evaluation, Tolerance
+from lusjax.study.output_folder import OutputFolder
+
+FORMAT_VERSION = 1
+FIGURES, CASES = "evaluation.json", "clips.csv"
+NAMES = {"auc": "AUC", "f1": "F1", "f2": "F2", "proxy_map": "proxy mAP"}
+_SUMMARY = ("assessable", "reason", "b_line_evidence", "b_line_count")
+_BOXES = ("box_hits", "box_matched", "box_found", "box_labelled")
+_ORIGINS = ("origin_hits", "origin_found", "origin_labelled")
+
+
+def format_evaluations(evaluations: Mapping[str, Evaluation], tolerance: Tolerance) -> str:
+    """A table for each kind of label, with a row for each evaluation. The counts are of the first."""
+    first = next(iter(evaluations.values()))
+    titles = {
+        "clips": "Clips: {positive} with B-lines ({positive_not_assessable} not assessable) and {negative} "
+        "without ({negative_not_assessable} not assessable)",
+        "boxes": "B-lines by the paper's box rule: {labelled} labelled, {found} found, {hits} hits",
+        "origins": f"Origins within {tolerance}: " + "{labelled} labelled, {found} found, {hits} hits",
+    }
+    parts = [
+        f"Clips: {first.clips}. Patients: {first.patients}. Not assessable: {first.not_assessable}. "
+        "In brackets: 95% intervals, bootstrapped by patient."
+    ]
+    for kind, figures in first.figures.items():
+        rows = [[name, *map(_estimate, one.figures[kind].values())] for name, one in evaluations.items()]
+        table = format_rows([["", *(NAMES.get(name, name) for name in figures)], *rows])
+        parts += [titles[kind].format_map(first.counts[kind]) + "\n" + table]
+    return "\n\n".join(parts)
+
+
+def format_rows(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of cells as aligned text."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def format_record(record: Mapping[str, Any]) -> str:
+    """A record as JSON, under the versions of its format and of the package."""
+    versions = {"format_version": FORMAT_VERSION, "lusjax_version": __version__}
+    return json.dumps(plain({**versions, **record}), indent=1, allow_nan=False) + "\n"
+
+
+def write_evaluation(folder: OutputFolder, record: Mapping[str, Any], cases: Sequence[Case]) -> None:
+    """Write the figures, and a table of the clips in which to look for the worst misses."""
+    rows = [
+        {
+            "source": case.source,
+            "label": case.has_b_lines,
+            **{name: plain(getattr(case.summary, name)) for name in _SUMMARY},
+            **({} if case.boxes is None else dict(zip(_BOXES, case.boxes.tolist(), strict=True))),
+            **({} if case.origins is None else dict(zip(_ORIGINS, case.origins.tolist(), strict=True))),
+        }
+        for case in cases
+    ]
+    folder.write(CASES, format_table(list({name: None for row in rows for name in row}), rows))
+    folder.write(FIGURES, format_record(record))
+
+
+def _estimate(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return "undefined"
+    interval = " ({:.2f}-{:.2f})".format(*estimate.interval_95) if estimate.interval_95 else ""
+    return f"{estimate.value:.3f}{interval}"

@@ -1,0 +1,74 @@
+"""The kinds of tissue, and their acoustic properties."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from lusjax.errors import check_setting_ranges
+
+
+class Label(IntEnum):
+    """What a cell holds. The first four are also the values of a wall label picture."""
+
+    WATER = 0
+    CONNECTIVE = 1
+    MUSCLE = 2
+    FAT = 3
+    LUNG = 4
+    AIR = 5
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """A medium that attenuates by `attenuation_db_cm_mhz` × (f / MHz) ** `exponent` dB/cm."""
+
+    speed_m_s: float
+    density_kg_m3: float
+    attenuation_db_cm_mhz: float
+    exponent: float
+    b_over_a: float
+    speckle: float = 0.0  # root mean square of the relative change of density from cell to cell
+
+    def __post_init__(self) -> None:
+        check_setting_ranges(
+            self, speed_m_s=(1000, 2500), density_kg_m3=(500, 2500), attenuation_db_cm_mhz=(0, 10)
+        )
+        check_setting_ranges(self, exponent=(0.5, 2), b_over_a=(0, 20), speckle=(0, 0.06))
+
+    def varied(self, spread: float, draw: Callable[[], float]) -> "Tissue":
+        """Another subject's tissue. `draw` gives each property's place in its range, from 0 to 1."""
+
+        def factor(low: float, high: float) -> float:
+            return float(np.exp(spread * (np.log(low) + (np.log(high) - np.log(low)) * draw())))
+
+        return replace(
+            self,
+            speed_m_s=self.speed_m_s * factor(0.985, 1.015),
+            density_kg_m3=self.density_kg_m3 * factor(0.98, 1.02),
+            attenuation_db_cm_mhz=self.attenuation_db_cm_mhz * factor(0.35, 1.3),
+            exponent=min(self.exponent * factor(1, 1.1), 2),
+            b_over_a=self.b_over_a * factor(0.8, 1.15),
+            speckle=self.speckle * factor(0.5, 1.6),
+        )
+
+
+@dataclass(frozen=True)
+class Tissues:
+    """The properties of each soft tissue. Skin, septa, fascia and the pleura are connective tissue."""
+
+    water: Tissue = Tissue(1480, 1000, 0.005, 2, 5)
+    connective: Tissue = Tissue(1613, 1120, 1.57, 1, 8, speckle=0.02)
+    muscle: Tissue = Tissue(1547, 1050, 1.09, 1, 9, speckle=0.012)
+    fat: Tissue = Tissue(1478, 950, 0.48, 1.1, 9.6, speckle=0.008)
+    lung: Tissue = Tissue(1540, 1000, 0.5, 1, 9, speckle=0.012)
+
+    def varied(self, spread: float, draw: Callable[[], float]) -> "Tissues":
+        """Each living tissue, varied on its own."""
+        living = ("connective", "muscle", "fat", "lung")
+        return replace(self, **{name: getattr(self, name).varied(spread, draw) for name in living})
+
+    def table(self) -> tuple[Tissue, ...]:
+        """One tissue for each `Label`. Air repeats lung: solvers hold its pressure at zero instead."""
+        return self.water, self.connective, self.muscle, self.fat, self.lung, self.lung

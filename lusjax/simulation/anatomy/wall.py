@@ -1,0 +1,87 @@
+"""A generated chest wall: skin, lobules of fat between septa, a fascia, muscle in bundles, and the pleura."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Integer, UInt8
+
+from lusjax.errors import check_setting_ranges
+from lusjax.simulation.anatomy.tissues import Label
+from lusjax.simulation.noise import Noise
+
+
+@dataclass(frozen=True)
+class WallSettings:
+    """The wall, and the shape of the lung's surface under it."""
+
+    pleura_depth_m: float = 0.015  # of the lung's surface, under the probe's centre
+    tilt_deg: float = 0.0  # positive: deeper on the right
+    curvature_per_m: float = 0.0  # positive: deeper at both sides, as a lung is
+    undulation_m: float = 0.0  # root mean square of waves about 2 cm long
+    pleura_thickness_m: float = 0.15e-3
+    skin_m: float = 1.5e-3
+    fat_share: float = 0.35  # of the thickness under the skin
+    uniform: bool = False  # plain muscle with no speckle, in place of the layers
+
+    def __post_init__(self) -> None:
+        check_setting_ranges(
+            self,
+            pleura_depth_m=(0.002, 0.06),
+            tilt_deg=(-30, 30),
+            curvature_per_m=(-50, 50),
+            undulation_m=(0, 2e-3),
+            pleura_thickness_m=(0, 2e-3),
+            skin_m=(0, 5e-3),
+            fat_share=(0, 1),
+        )
+
+
+def pleura_profile(settings: WallSettings, noise: Noise, x_m: Float[np.ndarray, " x"]) -> np.ndarray:
+    """The depth of the lung's surface. Where it would near the probe, it levels off at half its depth."""
+    waves = noise.child("undulation").curve(np.append(x_m, 0) / 4e-3)
+    offset_m = (
+        np.tan(np.radians(settings.tilt_deg)) * x_m
+        + settings.curvature_per_m * x_m**2 / 2
+        + settings.undulation_m * (waves[:-1] - waves[-1])
+    )
+    room_m = settings.pleura_depth_m / 2
+    return settings.pleura_depth_m + np.where(offset_m < 0, room_m * np.tanh(offset_m / room_m), offset_m)
+
+
+def wall_labels(
+    settings: WallSettings,
+    noise: Noise,
+    cell_m: float,
+    rows: int,
+    columns: Integer[np.ndarray, " x"],
+    pleura_row: Integer[np.ndarray, " x"],
+) -> UInt8[np.ndarray, "depth x"]:
+    """The wall's first `rows` rows. What lies under the pleura is left for the lung to overwrite."""
+    labels = np.full((rows, len(columns)), Label.MUSCLE, np.uint8)
+    if settings.uniform:
+        return labels
+    x_m, pleura_m = columns * cell_m, pleura_row * cell_m
+    row = np.arange(rows, dtype=np.int32)[:, None]
+    lobule_m, bundle_m, slope, fascia_m = noise.generator().uniform(
+        [0.8e-3, 0.5e-3, -0.2, 0.15e-3], [1.6e-3, 1e-3, 0.2, 0.5e-3]
+    )
+
+    def above(depth_m: np.ndarray) -> np.ndarray:
+        return row < np.rint(depth_m / cell_m).astype(np.int32)[None, :]
+
+    skin_m = settings.skin_m * (1 + 0.08 * noise.child("skin").curve(x_m / 1.5e-3))
+    fat_share = settings.fat_share * (1 + 0.1 * noise.child("fat").curve(x_m / 4e-3))
+    fat_m = skin_m + fat_share * np.maximum(pleura_m - skin_m, 0)
+
+    # Muscle bundles slope, and follow the pleura.
+    shift = np.rint((0.5 * pleura_m + slope * x_m) / cell_m).astype(np.int32)
+    z_m = np.arange(-shift.max(), rows - shift.min()) * cell_m
+    sheaths = np.abs(noise.child("bundles").smooth(z_m / bundle_m, x_m / (6 * bundle_m))) < 0.07
+    labels[np.take_along_axis(sheaths, row + (shift.max() - shift)[None, :], axis=0)] = Label.CONNECTIVE
+    labels[above(fat_m + fascia_m)] = Label.CONNECTIVE
+
+    fat = above(fat_m)[: max(round(fat_m.max() / cell_m), 1)]
+    septa = noise.child("lobules").smooth(np.arange(len(fat)) * cell_m / lobule_m, x_m / (2 * lobule_m))
+    labels[: len(fat)][fat & (np.abs(septa) > 0.08)] = Label.FAT
+    labels[above(skin_m) | ~above(pleura_m - settings.pleura_thickness_m)] = Label.CONNECTIVE
+    return labels

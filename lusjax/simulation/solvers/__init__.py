@@ -1,0 +1,1 @@
+"""The full-wave solver of a scan, and the hybrid one."""

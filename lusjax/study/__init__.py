@@ -1,0 +1,1 @@
+"""A study's files: the inputs, the output folder, pseudonyms and exams."""
