@@ -72,7 +72,7 @@ def mean_along_lines(
 
 @jit("shape")
 def backproject(
-    sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, int]
+    sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
 ) -> Float[Array, "*batch row column"]:
     """The exact adjoint of `radon`, for images of `shape`.
 
@@ -95,7 +95,7 @@ def backproject(
 
 @jit("shape")
 def fbp(
-    sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, int]
+    sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
 ) -> Float[Array, "*batch row column"]:
     """The inverse of `radon` by filtered back-projection, for angles spread evenly over 180° or 360°.
 
