@@ -41,66 +41,84 @@ class Scattered(NamedTuple):
     downward: Complex[Array, "screen frequency x"]
 
 
-def descend(
-    screens: Screens, first: Index, spectrum: Field, screen: Index, memory: Scattered
-) -> tuple[Field, Scattered]:
-    """Carry an angular `spectrum` from the top to `screen`, and leave its echoes in `memory`."""
-    field, upward = _sweep_down(screens, first, jnp.fft.ifft(spectrum), memory, 0, screen, False)
+class Path(NamedTuple):
+    """Where one beam's field lies among the screens.
+
+    Attributes:
+        first_column: The column of the screens at which the field starts.
+        stop: The screen at which `descend` hands the field over, and `reverberate` takes it back.
+        bottom: The screen under the last one that scatters.
+    """
+
+    first_column: Index
+    stop: Index
+    bottom: Index
+
+
+def descend(screens: Screens, path: Path, spectrum: Field, memory: Scattered) -> tuple[Field, Scattered]:
+    """Carry an angular `spectrum` from the top to the path's stop, and leave its echoes in `memory`."""
+    field, upward = _sweep_down(screens, path, jnp.fft.ifft(spectrum), memory, span=(0, path.stop))
     return field, memory._replace(upward=upward)
 
 
 def reverberate(
     screens: Screens,
-    first: Index,
+    path: Path,
+    memory: Scattered,
+    *,
     onward: Field,
     returned: Field,
-    screen: Index,
-    bottom: Index,
     top_reflection: float,
     round_trips: Index,
-    memory: Scattered,
 ) -> tuple[Field, Scattered]:
     """Go on from `descend`, and give the angular spectrum of all that comes up to the top in `round_trips`.
 
-    At `screen`, the field `onward` goes on down, as far as `bottom`, and `returned` sets off upwards.
+    At the path's stop, the field `onward` goes on down, and `returned` sets off upwards.
     """
 
     def round_trip(_: Array, carry: tuple[Field, Scattered, Field]) -> tuple[Field, Scattered, Field]:
         up, memory, heard = carry
-        _, upward = _sweep_down(screens, first, top_reflection * up, memory, 0, bottom, True)
-        up, downward = _sweep_up(screens, first, memory._replace(upward=upward), bottom)
+        down = top_reflection * up
+        _, upward = _sweep_down(screens, path, down, memory, span=(0, path.bottom), picking_up=True)
+        up, downward = _sweep_up(screens, path, memory._replace(upward=upward))
         return up, Scattered(upward, downward), heard + up
 
-    _, upward = _sweep_down(screens, first, onward, memory, screen, bottom, False)
-    upward = upward.at[screen].add(returned)
-    up, downward = _sweep_up(screens, first, memory._replace(upward=upward), bottom)
+    _, upward = _sweep_down(screens, path, onward, memory, span=(path.stop, path.bottom))
+    upward = upward.at[path.stop].add(returned)
+    up, downward = _sweep_up(screens, path, memory._replace(upward=upward))
     _, memory, heard = lax.fori_loop(1, round_trips, round_trip, (up, Scattered(upward, downward), up))
     return jnp.fft.fft(heard), memory
 
 
 def _sweep_down(
-    screens: Screens, first: Index, field: Field, memory: Scattered, start: Index, stop: Index, again: bool
+    screens: Screens,
+    path: Path,
+    field: Field,
+    memory: Scattered,
+    *,
+    span: tuple[Index, Index],
+    picking_up: bool = False,
 ) -> tuple[Field, Array]:
     def step(screen: Array, carry: tuple[Field, Array]) -> tuple[Field, Array]:
         field, upward = carry
-        transmission, reflection = _window(screens, screen, first)
+        transmission, reflection = _window(screens, screen, path.first_column)
         upward = lax.dynamic_update_index_in_dim(upward, reflection * field, screen, 0)
-        field = field + memory.downward[screen] if again else field
+        field = field + memory.downward[screen] if picking_up else field
         return _diffract(screens, transmission * field), upward
 
-    return lax.fori_loop(start, stop, step, (field, memory.upward))
+    return lax.fori_loop(*span, step, (field, memory.upward))
 
 
-def _sweep_up(screens: Screens, first: Index, memory: Scattered, bottom: Index) -> tuple[Field, Array]:
+def _sweep_up(screens: Screens, path: Path, memory: Scattered) -> tuple[Field, Array]:
     def step(climbed: Array, carry: tuple[Field, Array]) -> tuple[Field, Array]:
         field, downward = carry
-        screen = bottom - 1 - climbed
-        transmission, reflection = _window(screens, screen, first)
+        screen = path.bottom - 1 - climbed
+        transmission, reflection = _window(screens, screen, path.first_column)
         field = transmission * _diffract(screens, field)
         downward = lax.dynamic_update_index_in_dim(downward, -reflection.conj() * field, screen, 0)
         return field + memory.upward[screen], downward
 
-    return lax.fori_loop(0, bottom, step, (jnp.zeros_like(screens.diffraction), memory.downward))
+    return lax.fori_loop(0, path.bottom, step, (jnp.zeros_like(screens.diffraction), memory.downward))
 
 
 def _window(screens: Screens, screen: Array, first: Index) -> tuple[Field, Field]:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Complex, Float, Integer
 
-from lusjax.physics.one_way import Scattered, descend, reverberate
+from lusjax.physics.one_way import Path, Scattered, descend, reverberate
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition, ramp
 from lusjax.simulation.solvers import slab
@@ -100,7 +100,7 @@ class HybridSolver:
         aperture = (element * np.exp(-1j * kx * x_m[:, None])).astype(np.complex64)
         strengths = weights * acquisition.probe.pitch_m / (self.lattice.block * acquisition.cell_m)
         sent = _product(self.pulse * self.spectra.delay(delays_s) * strengths.astype(np.float32), aperture)
-        field, scattered = _descend(self.wall.screens, first, sent, self.slabs.planes[event], self._memory())
+        field, scattered = _descend(self.wall.screens, self._path(event), sent, self._memory())
 
         passing, start_s = np.array(field), self.starts_s[event]
         taken = passing[:, self.slabs.blocks] * self.slabs.taper
@@ -114,23 +114,26 @@ class HybridSolver:
         setup, acquisition, step_s = self.setup, self.setup.acquisition, self.setup.acquisition.grid.step_s
         returned = np.zeros_like(beam.passing)
         returned[:, self.slabs.blocks] = self.spectra.from_time(echo, step_s, beam.start_s + step_s)
-        first, width = self.lattice.firsts[beam.event], self.lattice.field_blocks
         heard, scattered = _reverberate(
             self.wall.screens,
-            first,
-            beam.passing,
-            returned,
-            self.slabs.planes[beam.event],
-            self.wall.lung_screens[first : first + width].max() + 1,
-            acquisition.face_reflection,
-            self.round_trips,
+            self._path(beam.event),
             beam.scattered,
+            onward=beam.passing,
+            returned=returned,
+            top_reflection=acquisition.face_reflection,
+            round_trips=self.round_trips,
         )
+        width = self.lattice.field_blocks
         self.spare.put(scattered)
         channels = np.asarray(_product(np.asarray(heard) * self.sensitivity, beam.aperture.conj().T)) / width
         sample_s = 1 / acquisition.sampling_frequency_hz
         gain = acquisition.listening(np.arange(setup.samples) * sample_s, setup.last_delay_s)
         return self.spectra.to_time(channels, sample_s, setup.samples) * gain.astype(np.float32)[:, None]
+
+    def _path(self, event: int) -> Path:
+        first = self.lattice.firsts[event]
+        lung_screens = self.wall.lung_screens[first : first + self.lattice.field_blocks]
+        return Path(first_column=first, stop=self.slabs.planes[event], bottom=lung_screens.max() + 1)
 
     def _memory(self) -> Scattered:
         """Reusing an earlier event's memory saves the time that the system takes to map fresh pages."""
