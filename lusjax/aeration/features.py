@@ -1,4 +1,7 @@
-"""A window's magnitude and phase, as the Fourier neural operator reads them. Nothing here is learnt."""
+"""A window's magnitude and phase, as the Fourier neural operator reads them. Nothing here is learnt.
+
+In `einsum`'s subscripts: e event, p period, g trace, c channel, b beam, t time, s band.
+"""
 
 from dataclasses import dataclass
 from math import comb
@@ -15,6 +18,10 @@ from lusjax.errors import SettingsError
 
 _FLOOR = 1e-6  # of the pleural echo's power
 _BAND = 0.6, 1.3  # what the wall leaves of the pulse, in multiples of the centre frequency
+_DECADES_A_UNIT = 2.5  # of power, in a magnitude feature
+_BUMPS_PERIODS = (-5, 3), (1, 2), (5, 3), (12, 6), (27, 12)  # centres after the pleura's echo, and widths
+_ECHO_PERIODS = 4  # how far from its expected time the pleura's echo is looked for
+_SMOOTHING_EVENTS = 3
 
 Beams = Complex[Array, "event trace beam period"]
 
@@ -82,42 +89,38 @@ def trace_features(
         f"{channels} receivers do not divide into traces × parts = {traces * settings.parts}",
     )
     echoes = window.echoes.reshape(events, PERIODS, traces, -1)
-    powers = _power(echoes) @ shares(settings.parts, channels // traces).T.astype(np.float32)
-    reference = powers.mean(axis=(0, 2, 3)).max() + 1e-30
-    powers = powers[:, np.arange(samples) * PERIODS // samples].swapaxes(1, 2) / reference
+    part_powers = _power(echoes) @ shares(settings.parts, channels // traces).T.astype(np.float32)
+    pleura_power = part_powers.mean(axis=(0, 2, 3)).max() + 1e-30
+    part_powers = part_powers[:, np.arange(samples) * PERIODS // samples].swapaxes(1, 2) / pleura_power
 
-    beams = _product("epgc,gcb->egbp", echoes, _steering(window, settings)) / jnp.sqrt(reference)
+    beams = _complex_einsum("epgc,gcb->egbp", echoes, _steering(window, settings)) / jnp.sqrt(pleura_power)
     beams = _aligned(beams, window.pleura, lead_periods)
-    banded = _product("egbp,pts->egtbs", beams, _band_filters(settings))
-    changes = [_power(_difference(banded, *pair)).sum(axis=3) for pair in settings.differences]
-    levels = jnp.concatenate([_power(banded).reshape(events, traces, samples, -1), *changes, powers], axis=-1)
-    magnitudes = 1 + jnp.log10(pooling @ levels + _FLOOR) / 2.5
+    banded = _complex_einsum("egbp,pts->egtbs", beams, _band_filters(settings))
+    beam_powers = _power(banded).reshape(events, traces, samples, -1)
+    change_powers = [_power(_difference(banded, *pair)).sum(axis=3) for pair in settings.differences]
+    powers = pooling @ jnp.concatenate([beam_powers, *change_powers, part_powers], axis=-1)
+    magnitudes = 1 + jnp.log10(powers + _FLOOR) / _DECADES_A_UNIT
 
-    line = beams[:, :, 0].mean(axis=1)
-    echo = jnp.sum(line * _power(line), axis=1)[:, None, None]
-    axial = banded[:, :, :, 0].sum(axis=-1)
-    phases = axial * jnp.conj(echo) / (jnp.abs(echo) + 1e-20) / (_power(axial) + _FLOOR) ** 0.25
-    phases = pooling @ jnp.stack([phases.real, phases.imag], axis=-1)
-    # The share of receivers that are silent, which makes events differ too.
+    phases = pooling @ _phases(axial=banded[:, :, :, 0].sum(axis=-1), line=beams[:, :, 0].mean(axis=1))
+    # Silent receivers make events differ too, so the network is told of them.
     silent = jnp.sqrt((echoes[:, PERIODS // 2] == 0).mean(axis=(0, 2)))[None, :, None, None]
     return jnp.concatenate([magnitudes, phases, jnp.broadcast_to(silent, (*phases.shape[:3], 1))], axis=-1)
 
 
 def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
-    """What the segmentation tells of each event: the f-number, the focus's miss and the pleura's slope."""
-    miss = (window.focus - window.pleura) / 10
-    slope = 10 * jnp.asarray(jnp.gradient(window.pleura))
+    """What the segmentation tells of each event, each scaled to about 1."""
     f_number = window.pleura / window.aperture
-    return jnp.stack([2 * jnp.log(f_number / 1.5), miss, jnp.abs(miss) / f_number**2, slope], axis=-1)
+    focus_miss = (window.focus - window.pleura) / 10
+    defocus = jnp.abs(focus_miss) / f_number**2
+    slope = 10 * jnp.asarray(jnp.gradient(window.pleura))
+    return jnp.stack([2 * jnp.log(f_number / 1.5), focus_miss, defocus, slope], axis=-1)
 
 
 def time_features(settings: FeatureSettings, lead_periods: int) -> Float[Array, "time bump"]:
     """Bumps that tell each time how long after the pleura's echo it is."""
-    periods = (
-        settings.pooling @ np.arange(settings.samples)[:, None] * PERIODS / settings.samples - lead_periods
-    )
-    centres, widths = np.array([(-5, 3), (1, 2), (5, 3), (12, 6), (27, 12)]).T
-    return jnp.asarray(np.exp(-(((periods - centres) / widths) ** 2) / 2))
+    periods = settings.pooling @ np.arange(settings.samples)[:, None] * PERIODS / settings.samples
+    centres, widths = np.array(_BUMPS_PERIODS).T
+    return jnp.asarray(np.exp(-(((periods - lead_periods - centres) / widths) ** 2) / 2))
 
 
 def shares(coarse: int, fine: int) -> Float[np.ndarray, "coarse fine"]:
@@ -131,29 +134,42 @@ def _means(edges: np.ndarray, cells: int) -> Float[np.ndarray, "span cell"]:
     return np.maximum(overlaps, 0) / np.diff(edges, axis=0)
 
 
+def _phases(
+    axial: Complex[Array, "event trace time"], line: Complex[Array, "event period"]
+) -> Float[Array, "event trace time 2"]:
+    """`axial` against the phase of the pleura's echo in `line`, at the square root of its magnitude."""
+    echo = jnp.sum(line * _power(line), axis=1)[:, None, None]
+    turned = axial * jnp.conj(echo) / (jnp.abs(echo) + 1e-20) / (_power(axial) + _FLOOR) ** 0.25
+    return jnp.stack([turned.real, turned.imag], axis=-1)
+
+
 def _aligned(beams: Beams, pleura: Float[np.ndarray, " event"], lead_periods: int) -> Beams:
     """Level the pleura's echo in phase, and put it at the end of the lead.
 
     The segmentation's small wiggles are undone first. The delay that replaces them is too smooth to take the
-    surface's roughness away with it.
+    surface's roughness away with it. Delays are in periods.
     """
     spectra, events, periods = jnp.fft.fft(beams), np.arange(len(beams)), np.arange(PERIODS) - lead_periods
 
     def advanced(delays: Array | np.ndarray) -> Array:
-        return jnp.fft.ifft(
-            spectra * jnp.exp(2j * np.pi * delays[:, None] * FREQUENCIES[None])[:, None, None]
-        )
+        turns = jnp.exp(2j * np.pi * delays[:, None] * FREQUENCIES[None])
+        return jnp.fft.ifft(spectra * turns[:, None, None])
 
     line = np.vander(events, 2)
-    delays = 2 * (line @ np.linalg.pinv(line) - np.eye(len(events))).astype(np.float32) @ (pleura - pleura[0])
-    near = np.abs(periods) <= 4
-    echo = advanced(delays)[..., near]
-    steps = (echo[1:] * echo[:-1].conj()).sum(axis=(1, 2, 3))
-    smoothing = np.exp(-(np.subtract.outer(events[1:], events[1:]) ** 2) / 18).astype(np.float32)
+    to_straight_line = (line @ np.linalg.pinv(line) - np.eye(len(events))).astype(np.float32)
+    straightening = 2 * to_straight_line @ (pleura - pleura[0])
+    near = np.abs(periods) <= _ECHO_PERIODS
+    echo = advanced(straightening)[..., near]
+
+    phase_steps = (echo[1:] * echo[:-1].conj()).sum(axis=(1, 2, 3))
+    smoothing = np.exp(-(np.subtract.outer(events[1:], events[1:]) ** 2) / (2 * _SMOOTHING_EVENTS**2))
+    smooth_steps = jnp.angle(smoothing.astype(np.float32) @ phase_steps)
     radians_a_period = 2 * np.pi + jnp.angle((echo[..., 1:] * echo[..., :-1].conj()).sum())
-    drift = -jnp.cumsum(jnp.pad(jnp.angle(smoothing @ steps), (1, 0))) / radians_a_period
-    weights = _power(echo).mean(axis=(0, 1, 2)) ** 2 + 1e-20
-    return advanced(delays + drift - drift.mean() + weights @ periods[near] / weights.sum())
+    drift = -jnp.cumsum(jnp.pad(smooth_steps, (1, 0))) / radians_a_period
+
+    peak_weights = _power(echo).mean(axis=(0, 1, 2)) ** 2 + 1e-20
+    peak_time = peak_weights @ periods[near] / peak_weights.sum()
+    return advanced(straightening + drift - drift.mean() + peak_time)
 
 
 def _difference(values: Array, order: int, lag: int) -> Array:
@@ -168,8 +184,8 @@ def _power(signal: ArrayLike) -> Array:
     return jnp.real(signal) ** 2 + jnp.imag(signal) ** 2
 
 
-def _product(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
-    """A complex `einsum` from real ones, which a CPU does several times faster."""
+def _complex_einsum(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
+    """Made of real ones, which a CPU does several times faster."""
     inputs, output = subscripts.split("->")
     both = jnp.stack([jnp.real(weights), jnp.imag(weights)], axis=-1)
     real, imaginary = (
