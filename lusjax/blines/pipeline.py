@@ -1,104 +1,69 @@
-"""The whole analysis of a clip: sector, beam grid, sinograms, lines, tracks, summary."""
+"""The whole analysis of a clip: screen, sinograms, lines, tracks, summary."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from lusjax.blines.drawing import frame_lines
 from lusjax.blines.identification import FrameResult, analyse_segment
-from lusjax.blines.screen.beam_grid import BeamGrid
-from lusjax.blines.screen.sector import find_sector
-from lusjax.blines.screen.support import is_large_enough
+from lusjax.blines.screen.segments import Screen, read_screen
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.straight_lines import read_straight_lines
 from lusjax.blines.summary import in_millimetres, summarise
 from lusjax.blines.tracking import Track, track_lines
 from lusjax.blines.transform import LineTransform
-from lusjax.clip import Clip, ClipStream
-from lusjax.errors import LusjaxError
+from lusjax.clip import ClipStream
 from lusjax.lines import ClipLines, FrameLines, Summary
-
-SEGMENT_S = 8.0  # frames this close in time share what counts as still
-USUAL_FRAME_RATE_HZ = 25.0  # sets the filters' lengths for a clip without times
 
 
 def analyse_clip(clip: ClipStream, settings: DetectionSettings, transform: LineTransform) -> ClipLines:
     """Find the lines of every frame. The clip is read twice, and only its small beam grids are kept."""
-    spacing = clip.pixel_spacing_m
-    aspect = spacing[0] / spacing[1] if spacing else clip.pixel_aspect
-    given = settings.sector or clip.sector
-    sector = replace(given, pixel_aspect=aspect) if given else find_sector(clip, aspect)
-    if sector is None:
-        frames = [FrameLines(i, t, None) for i, t in enumerate(t for chunk in clip for t in _times(chunk))]
-        summary = Summary(False, "the clip is blank, or shows no ultrasound scan")
-        return ClipLines(tuple(frames), summary, None, clip.shape, spacing)
-    if settings.sector and not is_large_enough(sector.mask(clip.shape)):
-        size = f"{clip.shape[1]}×{clip.shape[0]} pixels"
-        raise LusjaxError(f"the given sector is too small, or lies outside the picture of {size}")
-
-    if settings.identification == "paper":
-        found = [
-            (time, read_straight_lines(picture, sector, settings, transform))
-            for chunk in clip
-            for time, picture in zip(_times(chunk), chunk.frames, strict=True)
-        ]
-        frames = [replace(lines, index=index, time_s=time) for index, (time, lines) in enumerate(found)]
-        summary = summarise(frames, len(frames), 1)
+    tracked = settings.identification == "tracked"
+    screen = read_screen(clip, settings.grid if tracked else None, settings.sector)
+    frames = [FrameLines(index, time, None) for index, time in enumerate(screen.times_s)]
+    if screen.reason:
+        summary = Summary(False, screen.reason)
     else:
-        frames, summary = _tracked(clip, BeamGrid(sector, clip.shape, settings.grid), settings, transform)
-    result = ClipLines(tuple(frames), summary, sector, clip.shape, spacing)
+        summary = (_tracked if tracked else _frame_by_frame)(frames, screen, settings, transform)
+    result = ClipLines(tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m)
     return _with_scale(result) if summary.assessable else _without_lines(result)
 
 
+def _frame_by_frame(
+    frames: list[FrameLines], screen: Screen, settings: DetectionSettings, transform: LineTransform
+) -> Summary:
+    """Fill in `frames` as the paper does."""
+    live = 0
+    for index, picture, sector in screen.pictures():
+        lines = read_straight_lines(picture, sector, settings, transform)
+        frames[index] = replace(lines, index=index, time_s=screen.times_s[index])
+        live += 1
+    return summarise(frames, live, 1)
+
+
 def _tracked(
-    chunks: Iterable[Clip], grid: BeamGrid, settings: DetectionSettings, transform: LineTransform
-) -> tuple[list[FrameLines], Summary]:
-    grids: list[np.ndarray] = []
-    times: list[float | None] = []
-    for chunk in chunks:
-        grids.extend(grid.resample(chunk.frames).astype(np.float16))
-        times += _times(chunk)
-    rate = _frame_rate_hz(times)
-    spread = np.array([frame[::4, ::4].std(dtype=np.float32) for frame in grids])
-    live = np.flatnonzero(spread > 0.25 * np.percentile(spread, 90))
-    if len(live) == 0:
-        return [FrameLines(i, time, None) for i, time in enumerate(times)], Summary(
-            False, "the sector is blank"
-        )
+    frames: list[FrameLines], screen: Screen, settings: DetectionSettings, transform: LineTransform
+) -> Summary:
+    """Fill in `frames` with the lines that last."""
+    rate, grids = screen.rate_hz, {}
+    results: dict[int, FrameResult | None] = {}
+    for segment in screen.segments:
+        found = analyse_segment(segment.grids(), segment.grid, rate, settings, transform)
+        results.update(zip(segment.frames.tolist(), found, strict=True))
+        grids.update(dict.fromkeys(segment.frames.tolist(), segment.grid))
 
-    results: list[FrameResult | None] = [None] * len(grids)
-    for indices in np.array_split(live, math.ceil(len(live) / np.clip(SEGMENT_S * rate, 64, 400))):
-        segment = grid.extended(np.stack([grids[i] for i in indices], dtype=np.float32))
-        for index, result in zip(
-            indices, analyse_segment(segment, grid, rate, settings, transform), strict=True
-        ):
-            results[index] = result
-
-    lasting = max(1, min(max(2, round(settings.persistence_s * rate)), len(live) // 2))
-    candidates = [[c._replace(frame=i) for c in r.candidates] if r else [] for i, r in enumerate(results)]
+    lasting = max(1, min(max(2, round(settings.persistence_s * rate)), len(results) // 2))
+    by_frame = [results.get(index) for index in range(len(frames))]
+    candidates = [[c._replace(frame=i) for c in r.candidates] if r else [] for i, r in enumerate(by_frame)]
     passing: dict[int, dict[int, Track]] = defaultdict(dict)
-    for number, track in enumerate(track_lines(candidates, grid.shape[1], rate, lasting)):
+    for number, track in enumerate(track_lines(candidates, settings.grid[1], rate, lasting)):
         for index in range(track.start, track.start + len(track.beams)):
             passing[index][number] = track
-    frames = [
-        frame_lines(index, time, result, passing[index], grid) if result else FrameLines(index, time, None)
-        for index, (time, result) in enumerate(zip(times, results, strict=True))
-    ]
-    return frames, summarise(frames, len(live), lasting)
-
-
-def _times(chunk: Clip) -> list[float | None]:
-    return [None] * len(chunk.frames) if chunk.times_s is None else chunk.times_s.tolist()
-
-
-def _frame_rate_hz(times: list[float | None]) -> float:
-    first, last = times[0], times[-1]
-    if first is None or last is None or last <= first:
-        return USUAL_FRAME_RATE_HZ
-    return float(np.clip((len(times) - 1) / (last - first), 1, 200))
+    for index, result in results.items():
+        if result:
+            frames[index] = frame_lines(index, screen.times_s[index], result, passing[index], grids[index])
+    return summarise(frames, len(results), lasting)
 
 
 def _without_lines(result: ClipLines) -> ClipLines:

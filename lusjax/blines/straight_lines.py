@@ -1,5 +1,7 @@
 """The paper's identification: straight lines, in each frame alone, as peaks of its whole Radon transform."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from jaxtyping import Float, UInt8
 from scipy import ndimage, signal
@@ -11,7 +13,25 @@ from lusjax.lines import BLine, FrameLines, Polyline
 from lusjax.sector import Sector
 
 ANGLE_STEP_DEG = 0.5
-LEAST_CLARITY = 5.0  # a peak's height over the spread of the transform around it
+PLEURA_CLARITY = 5.0  # a peak's least height over the spread of the transform around it
+LINE_CLARITY = 0.6 * PLEURA_CLARITY  # the same for A-lines and B-lines
+A_LINE_TOLERANCE = 0.15  # of the pleura's depth, around each of its multiples
+MIN_DEEP_SHARE = 0.4  # of a B-line's strength lies in the lung's lower two thirds; a Z-line has less
+EDGE_MARGIN = 0.06  # of the width; the crop's edge against the padding is no line
+
+
+class _Crop(NamedTuple):
+    """A frame's sector, `height` by `width` after scaling, in the corner of an `image` of zeros."""
+
+    image: Float[np.ndarray, "row column"]
+    height: int
+    width: int
+    scale: float
+    corner: tuple[int, int]
+
+    def to_picture(self, *points: tuple[float, float]) -> Polyline:
+        inside = np.clip(points, 0, [[self.width - 1, self.height - 1]])
+        return tuple(map(tuple, (inside / self.scale + [self.corner]).tolist()))
 
 
 def read_straight_lines(
@@ -21,63 +41,74 @@ def read_straight_lines(
     transform: LineTransform,
 ) -> FrameLines:
     """Crop a frame to its sector, pad it with zeros to `settings.grid`, and search three windows."""
-    mask = sector.mask((picture.shape[0], picture.shape[1]))
-    (box,) = ndimage.find_objects(mask.astype(np.uint8))
-    crop = (picture * mask)[box].astype(np.float32) / 255
-    scale = min(1, *np.divide(settings.grid, crop.shape))  # only a frame that does not fit is shrunk
-    crop = ndimage.zoom(ndimage.uniform_filter(crop, round(1 / scale)), scale, order=1) if scale < 1 else crop
-    (height, width), (rows, columns) = crop.shape, settings.grid
-    image = np.pad(crop, ((0, rows - height), (0, columns - width)))
-    centre_x, centre_y = (columns - 1) / 2, (rows - 1) / 2
-
-    def to_picture(*points: tuple[float, float]) -> Polyline:
-        inside = np.clip(points, 0, [[width - 1, height - 1]]) / scale + [[box[1].start, box[0].start]]
-        return tuple(map(tuple, inside.tolist()))
-
+    crop = _crop(picture, sector, settings.grid)
+    (rows, columns), height = settings.grid, crop.height
     tilts = _window(settings.horizontal_deg)
-    level = ridge(transform(image, -90 - tilts, rows).T, height / 200, height / 50)
-    spread = 1.5 * np.median(np.abs(level[:, :height])) + 1e-4
+    level = ridge(transform(crop.image, -90 - tilts, rows).T, height / 200, height / 50)
+    spread = _spread(level[:, :height])
     depth = np.arange(rows) / height
-    scores = level * (ramp(depth, 0.05, 0.25) * (depth < 0.75))[None]
-    tilt, offset = np.unravel_index(scores.argmax(), scores.shape)
-    if level[tilt, offset] < LEAST_CLARITY * spread:
+    plausible = ramp(depth, 0.05, 0.25) * (depth < 0.75)
+    tilt, offset = np.unravel_index((level * plausible).argmax(), level.shape)
+    if level[tilt, offset] < PLEURA_CLARITY * spread:
         return FrameLines(0, None, None)
 
-    def row_of(tilt: int, offset: int, x: Float[np.ndarray, "..."] | float) -> np.ndarray:
-        angle = np.radians(tilts[tilt])
-        return centre_y + (offset - centre_y) / np.cos(angle) + (x - centre_x) * np.tan(angle)
-
     def across(tilt: int, offset: int) -> Polyline:
-        return to_picture(*((x, float(row_of(tilt, offset, x))) for x in (0, width - 1)))
+        ends = (0, crop.width - 1)
+        return crop.to_picture(*((x, _line_at(x, tilts[tilt], offset, columns, rows)) for x in ends))
 
     a_lines = []
     for multiple in range(2 * offset, height, max(offset, 1)):
-        near = level * (np.abs(np.arange(rows) - multiple) <= 0.15 * offset)[None]
-        if near.max() > 0.6 * LEAST_CLARITY * spread:
+        near = level * (np.abs(np.arange(rows) - multiple) <= A_LINE_TOLERANCE * offset)
+        if near.max() > LINE_CLARITY * spread:
             a_lines.append(across(*np.unravel_index(near.argmax(), near.shape)))
-
-    pleura = row_of(tilt, offset, np.arange(columns))[None]
-    share = (np.arange(rows)[:, None] - pleura) / np.maximum(height - pleura, 1)
-    leans = _window(settings.vertical_deg)
-    parts = transform(np.stack([image * (share > 0.03), image * (share > 1 / 3)]), leans, columns)
-    whole, deep = ridge(parts.swapaxes(1, 2), width / 100, width / 20)
-    clear = np.abs(np.arange(columns) / width - 0.5) < 0.44  # the crop's edge against the padding is no line
-    least = 0.6 * LEAST_CLARITY * (1.5 * np.median(np.abs(whole[:, :width])) + 1e-4)
-    peaks, _ = signal.find_peaks(whole.max(axis=0), height=least, distance=max(1, width / 25))
-    peaks = peaks[clear[peaks]]
-    b_lines: list[BLine] = []
-    for peak, lean in zip(peaks, whole[:, peaks].argmax(axis=0), strict=True):
-        if deep[lean, peak] < 0.4 * whole[lean, peak]:
-            continue  # a Z-line
-        angle = np.radians(leans[lean])
-        ys = np.array([pleura[0, peak], height - 1])
-        xs = centre_x + (peak - centre_x) / np.cos(angle) + (ys - centre_y) * np.tan(angle)
-        origin, end = to_picture((xs[0], float(row_of(tilt, offset, xs[0]))), (xs[1], ys[1]))
-        breadth = signal.peak_widths(whole.max(axis=0), [peak])[0][0] / scale
-        strength = (whole[lean, peak] / least) ** 2
-        b_lines.append(BLine(origin, end, float(breadth), float(strength / (1 + strength)), len(b_lines)))
-    percent = min(100.0, 100 * sum(line.width_px for line in b_lines) * float(scale) / width)
+    b_lines = _b_lines(crop, (tilts[tilt], offset), _window(settings.vertical_deg), transform)
+    percent = min(100.0, 100 * sum(line.width_px for line in b_lines) * float(crop.scale) / crop.width)
     return FrameLines(0, None, across(tilt, offset), tuple(a_lines), tuple(b_lines), len(b_lines), percent)
+
+
+def _crop(picture: UInt8[np.ndarray, "row column"], sector: Sector, shape: tuple[int, int]) -> _Crop:
+    mask = sector.mask((picture.shape[0], picture.shape[1]))
+    (box,) = ndimage.find_objects(mask.astype(np.uint8))
+    scan = (picture * mask)[box].astype(np.float32) / 255
+    scale = min(1, *np.divide(shape, scan.shape))
+    if scale < 1:
+        scan = ndimage.zoom(ndimage.uniform_filter(scan, round(1 / scale)), scale, order=1)
+    height, width = scan.shape
+    image = np.pad(scan, ((0, shape[0] - height), (0, shape[1] - width)))
+    return _Crop(image, height, width, scale, corner=(box[1].start, box[0].start))
+
+
+def _b_lines(
+    crop: _Crop, pleura: tuple[float, int], leans: Float[np.ndarray, " angle"], transform: LineTransform
+) -> list[BLine]:
+    """The upright lines from the `pleura` (tilt in degrees, offset) to the bottom."""
+    (rows, columns), width = crop.image.shape, crop.width
+    top = _line_at(np.arange(columns), *pleura, columns, rows)
+    depth = (np.arange(rows)[:, None] - top) / np.maximum(crop.height - top, 1)
+    parts = transform(np.stack([crop.image * (depth > 0.03), crop.image * (depth > 1 / 3)]), leans, columns)
+    whole, deep = ridge(parts.swapaxes(1, 2), width / 100, width / 20)
+    profile, least = whole.max(axis=0), LINE_CLARITY * _spread(whole[:, :width])
+    found: list[BLine] = []
+    for peak in signal.find_peaks(profile, height=least, distance=max(1, width / 25))[0]:
+        lean = whole[:, peak].argmax()
+        if abs(peak / width - 0.5) >= 0.5 - EDGE_MARGIN or deep[lean, peak] < MIN_DEEP_SHARE * profile[peak]:
+            continue
+        xs = _line_at(np.array([top[peak], crop.height - 1]), leans[lean], peak, rows, columns)
+        origin, end = crop.to_picture((xs[0], _line_at(xs[0], *pleura, columns, rows)), (xs[1], crop.height))
+        breadth = signal.peak_widths(profile, [peak])[0][0] / crop.scale
+        strength = (profile[peak] / least) ** 2
+        found.append(BLine(origin, end, float(breadth), float(strength / (1 + strength)), len(found)))
+    return found
+
+
+def _line_at(along: Any, angle_deg: float, offset: int, length: int, breadth: int) -> Any:
+    """Where a line lies across an image `length` by `breadth`, at places `along` it."""
+    angle, middle = np.radians(angle_deg), (breadth - 1) / 2
+    return middle + (offset - middle) / np.cos(angle) + (along - (length - 1) / 2) * np.tan(angle)
+
+
+def _spread(values: np.ndarray) -> float:
+    return 1.5 * np.median(np.abs(values)) + 1e-4
 
 
 def _window(half_width_deg: float) -> Float[np.ndarray, " angle"]:

@@ -20,6 +20,12 @@ Mask = Bool[np.ndarray, "row column"]
 Frames = UInt8[np.ndarray, "frame row column"]
 
 MIN_LEAN_DEG = 6.0  # sides that lean less than this are a linear probe's
+MAX_LEAN_DEG = 75.0  # what lies further from straight down, as a banner on the fan's top does, is no beam
+MAX_SKEW_DEG = 8.0  # by which a fan's two sides may differ in their lean
+MIN_STEP = 6  # grey levels across a side; a softer outline is a crop, or echoes that fade away
+MAX_MISFIT_RAD = 0.25  # a tile whose grain is further off than this counts no worse
+FAN_ADVANTAGE = 0.88  # a fan must leave at most this share of the misfit of parallel beams
+SLICES = 64
 
 
 class Side(NamedTuple):
@@ -51,7 +57,7 @@ def find_sector(chunks: Iterable[Clip], pixel_aspect: float = 1.0) -> Sector | N
 
     if apex is not None:
         angle, radius = np.degrees(np.arctan2(x - apex[0], y - apex[1])), np.hypot(x - apex[0], y - apex[1])
-        ahead = np.abs(angle) < 75  # a banner that touches the fan's top is not
+        ahead = np.abs(angle) < MAX_LEAN_DEG
     if apex is None or ahead.mean() < 0.5:
         (left, right), (top, bottom) = _limits(x, y), _limits(y, x)
         return replace(Sector.rectangle(*place(left, top), *place(right, bottom)), pixel_aspect=pixel_aspect)
@@ -65,8 +71,8 @@ def find_sector(chunks: Iterable[Clip], pixel_aspect: float = 1.0) -> Sector | N
 
 def _limits(values: Float[np.ndarray, " pixel"], along: Float[np.ndarray, " pixel"]) -> tuple[float, float]:
     """The range of `values` that several slices of `along` reach, so that a stray blob adds nothing."""
-    slices = (64 * (along - along.min()) / (np.ptp(along) + 1e-3)).astype(int)
-    low, high = np.full(64, np.inf, values.dtype), np.full(64, -np.inf, values.dtype)
+    slices = (SLICES * (along - along.min()) / (np.ptp(along) + 1e-3)).astype(int)
+    low, high = np.full(SLICES, np.inf, values.dtype), np.full(SLICES, -np.inf, values.dtype)
     np.minimum.at(low, slices, values)
     np.maximum.at(high, slices, values)
     filled = np.isfinite(low)
@@ -81,37 +87,32 @@ def _apex(frames: Frames, support: Mask, pixel_aspect: float) -> tuple[float, fl
     right = Side(support.shape[1] - 1 - right.intercept, -right.angle_deg, right.rows)
     enough = max(10, 0.05 * support.any(axis=1).sum())
     spread = right.angle_deg - left.angle_deg
-    if (
-        min(left.rows, right.rows) > enough
-        and abs(left.angle_deg + right.angle_deg) < 8
-        and spread > 2 * MIN_LEAN_DEG
-    ):
+    symmetric = abs(left.angle_deg + right.angle_deg) < MAX_SKEW_DEG
+    if min(left.rows, right.rows) > enough and symmetric and spread > 2 * MIN_LEAN_DEG:
         slopes = np.tan(np.radians([left.angle_deg, right.angle_deg]))
         y = (left.intercept - right.intercept) / (slopes[1] - slopes[0])
         return left.intercept + y * slopes[0], y
     # The edge of a shadow can pass for a side, but it leans less than a true one.
     sides = [s for s in (left, right) if s.rows > 1.5 * enough and abs(s.angle_deg) > 2 * MIN_LEAN_DEG]
-    return _grain_apex(
-        frames, support, pixel_aspect, max(sides, key=lambda s: abs(s.angle_deg), default=None)
-    )
+    side = max(sides, key=lambda s: abs(s.angle_deg), default=None)
+    return _grain_apex(frames, support, pixel_aspect, side)
 
 
 def _left_side(mean: Float[np.ndarray, "row column"], support: Mask, pixel_aspect: float) -> Side:
     """The line that most of the left outline follows and least of it crosses, by a Hough transform."""
     rows = np.flatnonzero(support.any(axis=1))
     x, y = support[rows].argmax(axis=1), rows * pixel_aspect
-    # A side is a sharp step. Elsewhere the outline is a crop, or echoes that fade away.
     step = mean[rows, np.minimum(x + 5, mean.shape[1] - 1)] - mean[rows, np.maximum(x - 2, 0)]
-    seen = (x > 2) & (step > 6)
+    seen = (x > 2) & (step > MIN_STEP)
     best, best_score = Side(0.0, 0.0, 0), 0.0
     for angle in np.arange(-60, 1.1, 0.5) if seen.any() else ():
         slope, cosine = np.tan(np.radians(angle)), np.cos(np.radians(angle))
         offsets = (x - y * slope) * cosine
         bins = np.rint(offsets - offsets.min()).astype(int)
-        on = np.convolve(np.bincount(bins, seen), [0.3, 0.8, 1, 0.8, 0.3])[2:-2]
-        beyond = np.r_[np.zeros(5), np.cumsum(np.bincount(bins))][: len(on)]
-        peak = np.argmax(on - beyond)
-        if (score := (on - beyond)[peak]) > best_score:
+        following = np.convolve(np.bincount(bins, seen), [0.3, 0.8, 1, 0.8, 0.3])[2:-2]
+        crossing = np.r_[np.zeros(5), np.cumsum(np.bincount(bins))][: len(following)]
+        peak = np.argmax(following - crossing)
+        if (score := following[peak] - crossing[peak]) > best_score:
             close = seen & (np.abs(bins - peak) <= 2)
             best, best_score = Side(offsets[close].mean() / cosine, angle, int(close.sum())), score
     return best
@@ -127,7 +128,7 @@ def _grain_apex(
     span = support.shape[1] - 1
 
     def misfit(beams: np.ndarray) -> np.ndarray:
-        return np.minimum(np.abs(beams - direction[None]), 0.25) @ weight / weight.sum()
+        return np.minimum(np.abs(beams - direction[None]), MAX_MISFIT_RAD) @ weight / weight.sum()
 
     def beams(x0: np.ndarray, y0: np.ndarray) -> np.ndarray:
         return np.arctan2(x[None] - x0[:, None], y[None] - y0[:, None])
@@ -143,11 +144,8 @@ def _grain_apex(
     x0, y0 = (axis.ravel() for axis in places)
     fits = misfit(beams(x0, y0))
     best = np.argmin(fits)
-    return (
-        (x0[best], y0[best])
-        if fits[best] < 0.88 * misfit(np.linspace(-0.2, 0.2, 21)[:, None]).min()
-        else None
-    )
+    parallel_fit = misfit(np.linspace(-0.2, 0.2, 21)[:, None]).min()
+    return (x0[best], y0[best]) if fits[best] < FAN_ADVANTAGE * parallel_fit else None
 
 
 def _grain(frames: Frames, support: Mask, pixel_aspect: float) -> tuple[np.ndarray, ...]:
