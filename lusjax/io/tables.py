@@ -108,18 +108,20 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
 
 def format_table(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     """CSV text in which None is empty, and text that a spreadsheet would run starts with an apostrophe."""
-    lines = [",".join(map(_cell, columns))]
-    lines += [",".join(_cell(row.get(column)) for column in columns) for row in rows]
-    text = "\r\n".join(lines) + "\r\n"
+    file = io.StringIO()
+    for values in (columns, *([row.get(column) for column in columns] for row in rows)):
+        cells = [_cell(value) for value in values]
+        # A spreadsheet may take a semicolon or a tab for the separator, and run what follows it.
+        quote_all = re.search(r"[;\t]", "".join(cells))
+        csv.writer(file, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL).writerow(cells)
+    text = file.getvalue()
     return text if text.isascii() else "\ufeff" + text  # Without the mark, Excel garbles accents.
 
 
 def _cell(value: object) -> str:
     if not isinstance(value, str):
         return "" if value is None else str(value).lower()
-    text = "'" + value if _FORMULA.match(value) else value
-    # Semicolons and tabs are quoted too, since a spreadsheet may take either for the separator.
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
+    return "'" + value if _FORMULA.match(value) else value
 
 
 def _read_text(path: Path) -> str:

@@ -1,39 +1,42 @@
 """MATLAB files of versions 5 and 7.3 behind one face. Only what is asked for is read."""
 
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, partial
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from scipy.io import loadmat, whosmat
+from scipy.io import whosmat
 
 from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import small
-from lusjax.io.rf.matlab_tags import check_variable
 
 MAX_V5_VALUES = 2**30
+_SETTINGS = ("Trans", "TX", "TW", "Receive", "Event", "Resource", "param")  # all that the readers look at
+# SciPy trusts a file's structure, so a damaged one can crash it or take all memory. It runs in a child
+# process, which may use what the file could inflate to.
+_LOAD = """
+import contextlib, os, pickle, sys, scipy.io
+path, *names = sys.argv[1:]
+with contextlib.suppress(ImportError, ValueError):
+    import resource
+    resource.setrlimit(resource.RLIMIT_DATA, (2**30 + 2000 * os.path.getsize(path),) * 2)
+variables = scipy.io.loadmat(path, appendmat=False, variable_names=names, simplify_cells=True)
+pickle.dump(variables, sys.stdout.buffer, protocol=5)
+"""
 
 
-class Version5:
-    """The variables of a file. A struct is a mapping, an array of them a list, and numbers are squeezed.
-
-    To ask whether a variable is there reads it: SciPy cannot list a workspace that holds a MATLAB object.
-    """
+class Version5(dict[str, Any]):
+    """The settings in a file. A struct is a mapping, an array of them a list, and numbers are squeezed."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__(_load(path, *_SETTINGS))
         self._path = path
-        self._load = cache(partial(_load_variable, path))
-
-    def __getitem__(self, name: str) -> Any:
-        LusjaxError.unless(name in self, f"the variable {name} is missing")
-        return self._load(name)[name]
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._load(name)
 
     def check_values(self, count: int) -> None:
         """This version's variables can only be read whole, all frames at once."""
@@ -46,13 +49,19 @@ class Version5:
         with suppress(TypeError):  # from a MATLAB object
             listed = whosmat(self._path, appendmat=False)
             self.check_values(sum(prod(shape) for found, shape, _ in listed if found == name))
-        value = self[name]
+        value = _load(self._path, name).get(name)
+        if value is None:
+            raise LusjaxError(f"the variable {name} is missing")
         return (value[cell] if value.dtype == object else value).T
 
 
-def _load_variable(path: Path, name: str) -> dict[str, Any]:
-    check_variable(path, name)
-    return loadmat(path, appendmat=False, variable_names=[name], simplify_cells=True)
+def _load(path: Path, *names: str) -> dict[str, Any]:
+    command = [sys.executable, "-P", "-c", _LOAD, str(path), *names]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        assert child.stdout
+        with suppress(EOFError, pickle.UnpicklingError):
+            return pickle.load(child.stdout)
+    raise LusjaxError("the file is damaged or incomplete")
 
 
 class Version73(Mapping[str, Any]):

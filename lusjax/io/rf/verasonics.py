@@ -12,6 +12,8 @@ from lusjax.io.rf.matlab import Workspace, field, structs
 from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits
 
 Struct = Mapping[str, Any]
+_RF_MODES, _IQ_MODES = ("NS200BW", "BS67BW"), ("BS100BW", "BS50BW")
+_CONVEX = 1  # Trans.type
 
 
 def recognises(workspace: Workspace) -> bool:
@@ -23,52 +25,34 @@ def open_recording(workspace: Workspace) -> Recording:
     for name in ("TX", "TW", "Receive", "Event", "Resource"):
         LusjaxError.unless(name in workspace, f"the variable {name} is missing; save the whole workspace")
     trans, resource = workspace["Trans"], workspace["Resource"]
-    buffer, sends, receives = _first_frame(workspace)
-    firsts = np.array([int(field(receive, "startSample")) - 1 for receive in receives])
-    samples = int(_shared(receives, "endSample", firsts))
-    wiring = np.array([_wiring(trans, receive) for receive in receives])
-    listens = np.array(
-        [_by_element(rx, "Apod", wires) != 0 for rx, wires in zip(receives, wiring, strict=True)]
-    )
-    # The elements that listen come first, in order. An event with fewer than the others is padded with zeros.
-    receivers = np.argsort(~listens, axis=1, kind="stable")[:, : listens.sum(axis=1).max()]
-    channels, live = (np.take_along_axis(table, receivers, axis=1) for table in (wiring - 1, listens))
-    check_size(len(receives), samples, receivers.shape[1])
-    buffers = structs(field(resource, "RcvBuffer"))
-    sides = ("rowsPerFrame", "colsPerFrame", "numFrames")
-    workspace.check_values(sum(prod(int(field(each, side, 1)) for side in sides) for each in buffers))
-
     speed = float(field(field(resource, "Parameters", {}), "speedOfSound", SOUND_SPEED_M_S))
-    frequency_hz = 1e6 * float(field(trans, "frequency"))
-    unit_m = 1e-3 if field(trans, "units") == "mm" else speed / frequency_hz
+    buffer, sends, receives = _first_frame(workspace)
     pulse = structs(workspace["TW"])[int(field(sends[0], "waveform", 1)) - 1]
-    lens_s = 2 * float(field(trans, "lensCorrection", 0.0)) * unit_m / speed
-    peak_s = float(field(pulse, "peak")) / frequency_hz + lens_s
-    transmits = _transmits(trans, sends, receivers, peak_s, speed)
-    band = np.ravel(field(trans, "Bandwidth", ()))
-    bandwidth = 1e6 * float(np.ptp(band)) / frequency_hz if len(band) == 2 else Probe.bandwidth
-    carrier_hz = 1e6 * _shared(receives, "demodFrequency", default=frequency_hz / 1e6)
-    probe, transmits = fit_array(field(trans, "ElementPos")[:, :3] * unit_m, carrier_hz, bandwidth, transmits)
-    modes = {str(field(receive, "sampleMode", "NS200BW")) for receive in receives}
-    known = modes in ({"NS200BW"}, {"BS67BW"}, {"BS100BW"}, {"BS50BW"})
-    LusjaxError.unless(known, "Receive.sampleMode must be NS200BW, BS100BW, BS67BW or BS50BW throughout")
-    is_iq = modes <= {"BS100BW", "BS50BW"}
+    receivers, columns, listening = _listeners(trans, receives)
+    transmits = _transmits(trans, sends, receivers, _peak_s(trans, pulse, speed), speed)
+
+    carrier_hz = 1e6 * _shared(receives, "demodFrequency", default=_frequency_hz(trans) / 1e6)
+    positions_m = field(trans, "ElementPos")[:, :3] * _unit_m(trans, speed)
+    probe, transmits = fit_array(positions_m, carrier_hz, _bandwidth(trans), transmits)
     rate_hz = 1e6 * _shared(receives, "decimSampleRate") / _shared(receives, "quadDecim", default=1.0)
-    start_s = np.array([2 * float(field(receive, "startDepth")) / frequency_hz for receive in receives])
-    stored = workspace.samples("RcvData", buffer)
-    frames, columns, rows = (1, *stored.shape)[-3:]
-    check_size(1, samples, columns)
-    LusjaxError.unless(
-        firsts.min() >= 0 and firsts.max() + samples <= rows, "RcvData is shorter than Receive says"
-    )
-    oldest = int(field(buffers[buffer], "lastFrame", 0))  # the frames form a ring
+    start_s = np.array([2 * float(field(each, "startDepth")) for each in receives]) / _frequency_hz(trans)
+    is_iq = _sample_mode(receives) in _IQ_MODES
+
+    first_rows = np.array([int(field(receive, "startSample")) - 1 for receive in receives])
+    samples = int(_shared(receives, "endSample", less=first_rows))
+    check_size(len(receives), samples, receivers.shape[1])
+    stored, newest = _ring_of_frames(workspace, buffer)
+    frames, channels, rows = (1, *stored.shape)[-3:]
+    check_size(1, samples, channels)
+    fits = first_rows.min() >= 0 and first_rows.max() + samples <= rows
+    LusjaxError.unless(fits, "RcvData is shorter than Receive says")
 
     def read(frame: int) -> Scan:
-        page = ((oldest + frame) % frames,) if stored.ndim == 3 else ()
-        data = np.empty((len(firsts), samples, receivers.shape[1]), np.float32)
-        for event, first in enumerate(firsts):
+        page = ((newest + 1 + frame) % frames,) if stored.ndim == 3 else ()
+        data = np.empty((len(receives), samples, receivers.shape[1]), np.float32)
+        for event, first in enumerate(first_rows):
             record = stored[(*page, slice(None), slice(first, first + samples))]
-            data[event] = record[channels[event]].T * live[event]
+            data[event] = record[columns[event]].T * listening[event]
         if is_iq:
             iq = _join_pairs(data, rate_hz / 2 / carrier_hz)
             return Scan(iq, probe, transmits, rate_hz / 2, start_s, speed, carrier_hz)
@@ -77,15 +61,63 @@ def open_recording(workspace: Workspace) -> Recording:
     return Recording(frames, read)
 
 
+def _frequency_hz(trans: Struct) -> float:
+    """The frequency whose cycles and wavelengths are the workspace's units."""
+    return 1e6 * float(field(trans, "frequency"))
+
+
+def _unit_m(trans: Struct, speed: float) -> float:
+    """The unit of the probe's own lengths."""
+    return 1e-3 if field(trans, "units") == "mm" else speed / _frequency_hz(trans)
+
+
+def _peak_s(trans: Struct, pulse: Struct, speed: float) -> float:
+    lens_s = 2 * float(field(trans, "lensCorrection", 0.0)) * _unit_m(trans, speed) / speed
+    return float(field(pulse, "peak")) / _frequency_hz(trans) + lens_s
+
+
+def _bandwidth(trans: Struct) -> float:
+    band_mhz = np.ravel(field(trans, "Bandwidth", ()))
+    return 1e6 * float(np.ptp(band_mhz)) / _frequency_hz(trans) if len(band_mhz) == 2 else Probe.bandwidth
+
+
+def _sample_mode(receives: list[Struct]) -> str:
+    mode, *others = {str(field(receive, "sampleMode", "NS200BW")) for receive in receives}
+    known = mode in _RF_MODES + _IQ_MODES and not others
+    LusjaxError.unless(known, "Receive.sampleMode must be NS200BW, BS100BW, BS67BW or BS50BW throughout")
+    return mode
+
+
+def _ring_of_frames(workspace: Workspace, buffer: int) -> tuple[Any, int]:
+    """A buffer of RcvData as [frame, channel, stacked samples], and the index of its newest frame."""
+    buffers = structs(field(workspace["Resource"], "RcvBuffer"))
+    sides = ("rowsPerFrame", "colsPerFrame", "numFrames")
+    workspace.check_values(sum(prod(int(field(each, side, 1)) for side in sides) for each in buffers))
+    return workspace.samples("RcvData", buffer), int(field(buffers[buffer], "lastFrame", 0)) - 1
+
+
+def _listeners(trans: Struct, receives: list[Struct]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each [event, channel] of the scan: its element, its column of RcvData, and whether it listens.
+
+    The elements that listen come first, in order. An event with fewer than the others is padded.
+    """
+    wiring = np.array([_wiring(trans, receive) for receive in receives])
+    listens = np.array([_by_element(trans, receive, "Apod") != 0 for receive in receives])
+    elements = np.argsort(~listens, axis=1, kind="stable")[:, : listens.sum(axis=1).max()]
+    return elements, np.take_along_axis(wiring - 1, elements, 1), np.take_along_axis(listens, elements, 1)
+
+
 def _first_frame(workspace: Workspace) -> tuple[int, list[Struct], list[Struct]]:
     """The buffer's index, and the TX and Receive of each acquisition. Accumulations do not count."""
     sends, receives = structs(workspace["TX"]), structs(workspace["Receive"])
     found: dict[tuple[int, int], tuple[Struct, Struct]] = {}
     for event in structs(workspace["Event"]):
-        if (rcv := int(field(event, "rcv", 0))) and int(field(receive := receives[rcv - 1], "framenum")) == 1:
-            place = (int(field(receive, "bufnum")) - 1, int(field(receive, "acqNum")))
-            if (tx := int(field(event, "tx", 0))) and not field(receive, "mode", 0):
-                found[place] = (sends[tx - 1], receive)
+        tx, rcv = int(field(event, "tx", 0)), int(field(event, "rcv", 0))
+        if not (tx and rcv):
+            continue
+        receive = receives[rcv - 1]
+        if int(field(receive, "framenum")) == 1 and not field(receive, "mode", 0):
+            found[int(field(receive, "bufnum")) - 1, int(field(receive, "acqNum"))] = sends[tx - 1], receive
     LusjaxError.unless(found, "no event both transmits and receives")
     buffer = min(found)[0]
     pairs = [found[place] for place in sorted(found) if place[0] == buffer]
@@ -107,36 +139,32 @@ def _wiring(trans: Struct, user: Struct) -> np.ndarray:
     return field(trans, "ConnectorES", field(trans, "Connector", in_order)).astype(int)
 
 
-def _by_element(user: Struct, name: str, wiring: np.ndarray) -> np.ndarray:
+def _by_element(trans: Struct, user: Struct, name: str) -> np.ndarray:
     """A field for every element. It is stored either so, or for the connected ones only."""
-    values, connected = np.asarray(field(user, name), float), wiring > 0
-    LusjaxError.unless(
-        values.size in (len(wiring), connected.sum()), f"{name} does not match the probe's elements"
-    )
-    spread = np.zeros(len(wiring))
-    spread[connected] = values[connected] if values.size == len(wiring) else values
+    values, connected = np.asarray(field(user, name), float), _wiring(trans, user) > 0
+    fits = values.size in (len(connected), connected.sum())
+    LusjaxError.unless(fits, f"{name} does not match the probe's elements")
+    spread = np.zeros(len(connected))
+    spread[connected] = values[connected] if values.size == len(connected) else values
     return spread
 
 
 def _transmits(
     trans: Struct, sends: list[Struct], receivers: np.ndarray, peak_s: float, speed: float
 ) -> Transmits:
-    frequency_hz = 1e6 * float(field(trans, "frequency"))
-    wavelength_m, wiring = speed / frequency_hz, [_wiring(trans, send) for send in sends]
-    delays, weights = (
-        np.array([_by_element(send, name, wires) for send, wires in zip(sends, wiring, strict=True)])
-        for name in ("Delay", "Apod")
-    )
+    wavelength_m = speed / _frequency_hz(trans)
+    delays_s = np.array([_by_element(trans, send, "Delay") for send in sends]) / _frequency_hz(trans)
+    weights = np.array([_by_element(trans, send, "Apod") for send in sends])
     origins = np.array([field(send, "Origin", np.zeros(3))[::2] for send in sends], float) * wavelength_m
     angles = np.array([field(send, "Steer", np.zeros(2))[0] for send in sends], float)
     focus = np.array([float(field(send, "focus", 0.0)) or np.inf for send in sends]) * wavelength_m
-    if int(field(trans, "type", 0)) == 1:  # a convex array steers from the normal to its face
+    if int(field(trans, "type", 0)) == _CONVEX:  # a convex array steers from the normal to its face
         angles += np.arcsin(origins[:, 0] / (float(field(trans, "radius")) * wavelength_m))
     for event, send in enumerate(sends):
         if len(point := field(send, "FocalPt", ())):
             x, z = point[::2] * wavelength_m - origins[event]
             angles[event], focus[event] = np.arctan(x / z), np.copysign(np.hypot(x, z), z)
-    return Transmits(delays / frequency_hz, weights, receivers, origins, np.degrees(angles), focus, peak_s)
+    return Transmits(delays_s, weights, receivers, origins, np.degrees(angles), focus, peak_s)
 
 
 def _join_pairs(data: np.ndarray, pairs_a_cycle: float) -> np.ndarray:

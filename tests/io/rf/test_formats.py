@@ -264,7 +264,9 @@ def test_damage_never_ends_in_another_error(tmp_path, name):
     WRITERS[name](path)
     content = path.read_bytes()
     assert is_scan_file(path)
-    for at in random.integers(len(content), size=10):
+    for at in random.integers(
+        len(content), size=2 if content.startswith(b"MATLAB 5") else 10
+    ):  # a process a read
         path.write_bytes(content[:at])
         with pytest.raises(LusjaxError):
             read_scan(path)

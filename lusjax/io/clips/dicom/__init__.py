@@ -3,17 +3,19 @@
 import io
 import math
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 from pydicom import Dataset, uid
+from pydicom.encaps import generate_fragments
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
 
 from lusjax.errors import LusjaxError
-from lusjax.io.clips.dicom.parts import Fragments, Inflated
+from lusjax.io.clips.dicom.inflated import Inflated
 from lusjax.io.clips.dicom.pixels import PixelData, decode_frames
 from lusjax.io.clips.frames import FrameSource, NotAClipError, TimedFrames, check_size, cut_short
 from lusjax.io.clips.video import open_video
@@ -42,7 +44,9 @@ def open_dicom(path: Path) -> FrameSource:
     times_s = _times_s(header, pixels.count)
     video = None
     if pixels.syntax in uid.MPEGTransferSyntaxes:
-        video = open_video(lambda: io.BufferedReader(Fragments(pixels.open())))
+        with pixels.open() as file:
+            stream = b"".join(list(generate_fragments(file))[1:])  # The first is the offset table.
+        video = open_video(lambda: io.BytesIO(stream))
         if video.shape != shape:
             raise LusjaxError("the video inside is not the size that the DICOM header gives")
 
@@ -81,10 +85,17 @@ def _read_header(path: Path) -> PixelData:
         start = file.tell()
         syntax = uid.UID(meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
 
-        def open_data_set() -> BinaryIO:
-            data = path.open("rb")
-            data.seek(start)
-            return io.BufferedReader(Inflated(data)) if syntax == uid.DeflatedExplicitVRLittleEndian else data
+        @contextmanager
+        def open_at(offset: int) -> Iterator[BinaryIO]:
+            with path.open("rb") as stored:
+                stored.seek(start)
+                data = (
+                    cast(BinaryIO, Inflated(stored))
+                    if syntax == uid.DeflatedExplicitVRLittleEndian
+                    else stored
+                )
+                data.seek(offset, io.SEEK_CUR)
+                yield data
 
         element: list[tuple[str | None, int]] = []
 
@@ -92,10 +103,11 @@ def _read_header(path: Path) -> PixelData:
             element[:] = [(kind, length)] if tag == _PIXEL_DATA else []
             return bool(element)
 
-        with closing(open_data_set()) as data:
+        with open_at(0) as data:
+            first = data.tell()
             implicit, little_endian = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
             header = read_dataset(data, implicit, little_endian, stop_when=at_pixels, specific_tags=_TAGS)
-            offset = data.tell()
+            offset = data.tell() - first
         list(header)  # Converts the values now, while pydicom's warnings about their form are off.
         if not element:
             storage = uid.UID(header.get("SOPClassUID") or meta.get("MediaStorageSOPClassUID") or "")
@@ -104,9 +116,14 @@ def _read_header(path: Path) -> PixelData:
             if storage.is_valid and storage.is_private and "Rows" not in header:
                 raise NotAClipError("a DICOM file without pictures (a vendor's own kind)")
             raise cut_short("the DICOM file ends before its pixels")
+    usual = {"SamplesPerPixel": 1, "PlanarConfiguration": 0, "BitsStored": header.get("BitsAllocated")}
+    for name, value in usual.items():  # pydicom will not decode without them.
+        setattr(header, name, header.get(name) or value)
     kind, length = element[0]
     count = int(header.get("NumberOfFrames") or 1)
-    return PixelData(header, syntax, count, open_data_set, offset + (12 if kind else 8), length, kind == "OW")
+    return PixelData(
+        header, syntax, count, lambda: open_at(offset + (12 if kind else 8)), length, kind == "OW"
+    )
 
 
 def _positive(value: object) -> float | None:
