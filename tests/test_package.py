@@ -1,7 +1,13 @@
+import os
+import shutil
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import lusjax
+
+ROOT = Path(__file__).parents[1]
 
 
 def test_every_public_name_loads():
@@ -15,3 +21,23 @@ def test_help_does_not_import_jax():
     assert run.returncode == 0
     assert "blines" in run.stdout
     assert "jax" not in {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+
+
+def test_a_type_checker_sees_the_signatures_in_the_wheel(tmp_path):
+    from hatchling.builders.wheel import WheelBuilder
+
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path))
+    shutil.unpack_archive(wheel, tmp_path / "site", "zip")
+    script = "import lusjax\nlusjax.simulate(events='all')\nlusjax.radon(angles=1)\nlusjax.simulat()\n"
+    (tmp_path / "script.py").write_text(script)
+    check = [sys.executable, "-m", "mypy", "script.py", "--cache-dir", ROOT / ".mypy_cache"]
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
+    found = subprocess.run(check, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+    assert 'Argument "events" to "simulate" has incompatible type "str"' in found
+    assert 'Unexpected keyword argument "angles" for "radon"' in found
+    assert 'Module has no attribute "simulat"' in found
+
+
+def test_no_folder_is_crowded():
+    modules = Counter(path.parent for path in (ROOT / "lusjax").rglob("[!_]*.py"))
+    assert max(modules.values()) <= 17, modules.most_common(1)

@@ -12,13 +12,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lusjax.io.weights import Weights
+from lusjax.io.weights import Weights, load_weights
 from lusjax.normalisation import BatchNorm
 from lusjax.training import parallel
 from lusjax.training.loop import train
-from lusjax.training.task import Task, TrainingSettings
+from lusjax.training.task import Run, Task, TrainingSettings
 
 STEPS = [(4, 1), (5, 1), (26, 1), (26, 3)]  # batch size, accumulation
+
+
+@dataclass(frozen=True)
+class ToySettings:
+    pass
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Recipe:
             epochs=3, steps_per_epoch=4, batch_size=5, learning_rate=0.05, warmup_steps=0
         )
     )
+    network: ToySettings = field(default_factory=ToySettings)
 
 
 class Toy(nn.Module):
@@ -63,6 +69,18 @@ def validate(variables):
 
 
 TASK = Task(Weights("toy", {}, variables()), example, loss, validate)
+
+
+def build(settings):
+    return Toy()
+
+
+def plan_run(network, recipe, request):
+    return Run(TASK, recipe, request.init)
+
+
+def load(path):
+    return load_weights(path, "toy").variables
 
 
 def one_step(batch_size, accumulation):

@@ -133,12 +133,11 @@ def test_commands_into_one_folder_add_up(study, out, tmp_path):
     assert listed(out) == ["IM1", "a"]
 
 
-def test_a_summary_never_mixes_settings(study, out):
+def test_a_summary_never_mixes_settings(study, out, capsys):
     run([study / "p1/IM1"], out)
     batch = Batch(replace(JOB, provenance={"settings": {"unit": 2}}), [put(study, {"b": "1"}) / "b"], out, {})
-    outcomes = list(batch.run())
-    batch.write_summary(outcomes)
-    assert (listed(out), batch.count_incomparable(outcomes)) == (["b"], 1)
+    batch.write_summary(batch.run_with_progress())
+    assert listed(out) == ["b"] and "other settings or weights: 1" in capsys.readouterr().err
     run([study / "b"], out)
     assert listed(out) == ["IM1", "b"]
 
