@@ -23,7 +23,7 @@ Input = Annotated[
         metavar="INPUT", exists=True, help="A clip, a folder of clips, or the results of lusjax blines."
     ),
 ]
-Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for evaluation.json and clips.csv.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for evaluation.json, clips.csv and plots.")]
 Distance = Annotated[
     str,
     Option(help="How far an origin may lie from its label: in px, in mm, or in % of the picture's width."),
@@ -32,7 +32,7 @@ Categories = Annotated[
     list[str] | None,
     Option(help="A COCO or YOLO class that means B-line, if its name does not say. Repeatable."),
 ]
-Rater = Annotated[str | None, Option(help="Whose SlicerUltrasound lines to use, if several drew some.")]
+Rater = Annotated[str | None, Option(help="Whose readings or lines to use, if the labels are by several.")]
 PatientPattern = Annotated[
     str | None,
     Option(
@@ -47,7 +47,8 @@ def lines(
     labels: Annotated[
         Path,
         Option(
-            exists=True, help="A CSV, COCO or SlicerUltrasound file, or a YOLO or SlicerUltrasound folder."
+            exists=True,
+            help="A CSV, COCO or Slicer file; a folder of YOLO or Slicer files; or reviewed results.",
         ),
     ],
     out: Out = None,
@@ -55,26 +56,48 @@ def lines(
     category: Categories = None,
     rater: Rater = None,
     patient_pattern: PatientPattern = None,
+    pseudonyms: Annotated[
+        Path | None,
+        Option(metavar="KEYFILE", exists=True, help="The results' key, if the labels have the real names."),
+    ] = None,
+    predictions: Annotated[
+        Path | None,
+        Option(exists=True, help="Score another detector's boxes: a COCO file, or a folder of YOLO files."),
+    ] = None,
+    min_confidence: Annotated[float, Option(help="Predicted boxes below this are no lines.")] = 0.25,
     method: Method = None,
     weights: Weights = None,
     config: Config = None,
 ) -> None:
-    """Score B-lines against labels of clips, boxes or points."""
+    """Score B-lines against labels of clips, counts, scores, boxes or points."""
+    from lusjax.evaluation.findings import clip_findings, result_findings
     from lusjax.evaluation.labels import read_labels
-    from lusjax.evaluation.output import format_evaluations, write_evaluation
-    from lusjax.evaluation.pairing import UNREADABLE, pair_labels, score_study
+    from lusjax.evaluation.output import format_agreements, format_evaluations, write_evaluation
+    from lusjax.evaluation.pairing import UNREADABLE, agreement_of, pair_labels, score_study
+    from lusjax.evaluation.predictions import predicted_findings, read_predictions
     from lusjax.metrics.study import Tolerance, summarise
+    from lusjax.study.clip_index import ClipIndex
 
     distance, folder = Tolerance.parse(tolerance), _folder(out)
     read = read_labels(labels, category or (), rater)
-    findings = _findings(source, method, weights, config)
-    study = pair_labels(read, findings.lines.keys(), patient_pattern)
+    if predictions:
+        SettingsError.unless(not (method or weights or config), "--predictions runs no detector of ours")
+        findings = result_findings(source) or clip_findings(source, None)
+    else:
+        findings = _findings(source, method, weights, config)
+    index = ClipIndex(findings.lines, findings.check_of, pseudonyms)
+    if predictions:
+        boxes = read_predictions(predictions, labels, category or ())
+        findings = predicted_findings(boxes, findings, index, min_confidence)
+    study = pair_labels(read, index, patient_pattern, findings.patients)
     cases = list(_tracked(score_study(study, findings, distance), len(study.labels)))
-    evaluation = summarise(cases)
-    print(format_evaluations({"all": evaluation}, distance), *study.notes, sep="\n\n")
+    evaluation, (agreements, notes) = summarise(cases), agreement_of(study, cases)
+    tables = [format_evaluations({"all": evaluation}, distance), *format_agreements(agreements)]
+    print(*tables, *study.notes, *notes, sep="\n\n")
     if folder:
-        record = {"made_by": findings.made_by, "tolerance": str(distance), "notes": study.notes}
-        write_evaluation(folder, {**record, "evaluations": {"all": evaluation}}, cases)
+        record = {"made_by": findings.made_by, "tolerance": str(distance), "notes": study.notes + notes}
+        figures = {"evaluations": {"all": evaluation}, "agreement": agreements}
+        write_evaluation(folder, record | figures, cases, study.labels)
     reasons = {case.source: case.summary.reason or "" for case in cases}
     _exit_on_failures({name: reason for name, reason in reasons.items() if reason.startswith(UNREADABLE)})
 
@@ -234,12 +257,13 @@ def _findings(source: Path, method: str | None, weights: Path | None, config: Pa
 
 def _folder(out: Path | None) -> "OutputFolder | None":
     from lusjax.evaluation.output import CASES, FIGURES
+    from lusjax.report.agreement import PLOT
     from lusjax.study.output_folder import OutputFolder
 
     if out is None:
         return None
     folder = OutputFolder(out, "an evaluation")
-    folder.require_free(FIGURES, CASES)
+    folder.require_free(FIGURES, CASES, PLOT)
     return folder
 
 

@@ -1,9 +1,9 @@
 """What is evaluated or exported: clips that go through a detector, or the results of `lusjax blines`."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,7 +13,8 @@ from lusjax.errors import LusjaxError
 from lusjax.io.folders import walk_files
 from lusjax.io.results import read_lines, read_result
 from lusjax.io.tables import read_table
-from lusjax.lines import ClipLines
+from lusjax.lines import ClipLines, FrameLines, Summary
+from lusjax.study.clip_index import clip_check, file_check
 from lusjax.study.inputs import Input, find_inputs
 from lusjax.study.sources import open_source, why_not_a_source
 
@@ -37,10 +38,14 @@ class Findings:
     Attributes:
         lines: By the clip's name. For a clip that cannot be read, the call raises `LusjaxError`.
         made_by: The weights and settings behind the lines; several if a folder of results mixes them.
+        check_of: Gives a clip's `clip_check`.
+        patients: Each clip's patient, where a folder of results knows it from its exams.
     """
 
     lines: Mapping[str, Callable[[], ClipLines]]
     made_by: list[dict[str, Any]]
+    check_of: Callable[[str], str] | None = None
+    patients: Mapping[str, str] = field(default_factory=dict)
 
 
 def find_sources(path: Path) -> list[Input]:
@@ -51,14 +56,18 @@ def find_sources(path: Path) -> list[Input]:
     return clips
 
 
-def clip_findings(path: Path, detector: LineFinder) -> Findings:
-    """The findings of `detector` in a clip, or in the clips below a folder."""
+def clip_findings(path: Path, detector: LineFinder | None) -> Findings:
+    """The findings of `detector` in a clip, or in the clips below a folder. None finds only their sizes."""
 
     def detect(clip: Path) -> ClipLines:
-        return detector(open_source(clip))
+        return (detector or _without_lines)(open_source(clip))
 
-    clips = find_sources(path)
-    return Findings({item.source: partial(detect, item.path) for item in clips}, [detector.provenance])
+    paths = {item.source: item.path for item in find_sources(path)}
+    return Findings(
+        {source: partial(detect, clip) for source, clip in paths.items()},
+        [detector.provenance] if detector else [],
+        lambda source: file_check(paths[source]),
+    )
 
 
 def result_findings(path: Path) -> Findings | None:
@@ -78,12 +87,13 @@ def result_findings(path: Path) -> Findings | None:
     if twice := [name for name, uses in Counter(row.text("source") for row in rows).items() if uses > 1]:
         raise LusjaxError(f"{own}: two clips are named {twice[0]!r}; analyse their folders in one command")
     lines: dict[str, Callable[[], ClipLines]] = {}
-    made_by = []
+    made_by, checks = [], defaultdict(str)
     for file in files:
         record = read_result(file)
         if record["source"] in lines:
             raise LusjaxError(f"{path}: two results are of a clip named {record['source']!r}; keep one")
         lines[record["source"]] = partial(_read, file)
+        checks[record["source"]] = clip_check(record.get("input", {}).get("sha256", ""))
         if (maker := {key: record.get(key) for key in ("weights_hash", "settings")}) not in made_by:
             made_by.append(maker)
     failed = {
@@ -91,7 +101,12 @@ def result_findings(path: Path) -> Findings | None:
         for row in rows
         if row.text("status") == "failed"
     }
-    return Findings(lines | failed, made_by)
+    return Findings(lines | failed, made_by, checks.__getitem__)
+
+
+def _without_lines(clip: ClipStream) -> ClipLines:
+    frames = tuple(FrameLines(index, None, None) for index in range(sum(len(part.frames) for part in clip)))
+    return ClipLines(frames, Summary(True), None, clip.shape, clip.pixel_spacing_m)
 
 
 def _starts(path: Path, pattern: bytes) -> bool:

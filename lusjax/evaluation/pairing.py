@@ -2,23 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from lusjax.errors import LusjaxError, SettingsError
+from lusjax.errors import LusjaxError
 from lusjax.evaluation.findings import Findings
 from lusjax.evaluation.labels.label import Label
-from lusjax.io.names import NameIndex
 from lusjax.lines import ClipLines, Summary
+from lusjax.metrics.agreement import Agreement, Rating
 from lusjax.metrics.lines import Box
 from lusjax.metrics.study import Case, Tolerance, Truth, score_clip
+from lusjax.study.clip_index import ClipIndex, patient_in_name, unknown_patients_note
+from lusjax.study.readings import ADJUDICATOR, Reading, rater_key, settle
+from lusjax.study.readings.agreement import agreement_notes, study_agreement
 
-PATIENT_PATTERN = r"(?<![a-z])(?:patient|pat|subject)[ _-]?0*(\d+)"
 UNREADABLE = "cannot be read: "
 _FRAME_OF_CLIP = re.compile(r"(.+?)[/_. -]frame[_ -]?(\d+)(\.[a-z]+)?", re.I)
 _PICTURE = re.compile(r"\.(png|jpe?g|bmp|tiff?|webp)", re.I)
 _MISSING_SHOWN = 3
+
+
+class PredictionError(LusjaxError):
+    """Another detector's boxes do not fit a clip, which itself could be read."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Study:
     """Labels, paired with the clips that they name.
 
     Attributes:
+        labels: For each clip, at most one label of the whole clip, which is first, and one for each frame.
         notes: What a reader of the figures should know about the pairing.
     """
 
@@ -33,39 +40,57 @@ class Study:
     patients: dict[str, str]
     notes: list[str]
 
+    @property
+    def readings(self) -> dict[str, tuple[Reading, ...]]:
+        """What each rater said of each clip."""
+        return {source: labels[0].readings for source, labels in self.labels.items() if labels[0].readings}
+
 
 def pair_labels(
-    labels: Sequence[Label], sources: Collection[str], patient_pattern: str | None = None
+    labels: Sequence[Label],
+    clips: Collection[str] | ClipIndex,
+    patient_pattern: str | None = None,
+    known_patients: Mapping[str, str] | None = None,
 ) -> Study:
-    """Find each label's clip among `sources`, and each clip's patient.
+    """Find each label's clip among `clips`, and each clip's patient.
 
     Args:
+        clips: Their names; or their index, which also finds a clip that was read under another name.
         patient_pattern: A regular expression that finds the patient in a clip's name, where the labels give
             none. Its first group is the patient, if it has one.
+        known_patients: Each clip's patient, where neither the labels nor `patient_pattern` give it.
     """
-    try:
-        pattern = re.compile(patient_pattern or PATIENT_PATTERN, re.I)
-    except re.error as error:
-        raise SettingsError(f"the patient pattern is not a regular expression: {error}") from None
-    by_clip = _by_clip([label for label in labels if not label.is_empty], sources)
-    if not by_clip:
+    index = clips if isinstance(clips, ClipIndex) else ClipIndex(clips)
+    real_names = {source: index.real_names.get(source, source) for source in index.sources}
+    by_rater = group_by_clip([label for label in labels if not label.is_empty], index)
+    if not by_rater:
         raise LusjaxError("the label file holds no labels")
+    by_clip = {source: _joined(found) for source, found in by_rater.items()}
     notes = []
+    if disputed := [source for source, found in by_clip.items() if any(label.disputed for label in found)]:
+        notes.append(
+            f"Clips on which the readers differ: {len(disputed)} ({_some(disputed)}). What is disputed is no "
+            f"label until a rater named {ADJUDICATOR} settles it, or --rater chooses one reader."
+        )
     if labels[0].unit == "fraction":
-        blank = [
-            name for name in sources if name not in by_clip and _PICTURE.fullmatch(PurePosixPath(name).suffix)
-        ]
+        pictures = (
+            source for source, name in real_names.items() if _PICTURE.fullmatch(PurePosixPath(name).suffix)
+        )
+        blank = [source for source in pictures if source not in by_clip]
         by_clip |= {name: [Label(name, name, spans=())] for name in blank}
         if blank:
             notes.append(f"Pictures without a label file, which in YOLO means no B-line: {len(blank)}.")
-    if unlabelled := len(sources) - len(by_clip):
+    if unlabelled := len(real_names) - len(by_clip):
         notes.append(f"Clips without a label, which are left out: {unlabelled}.")
-    named = {source: _patient(source, found, pattern) for source, found in by_clip.items()}
+    known = {} if patient_pattern else known_patients or {}
+    named = {
+        source: _stated_patient(source, found)
+        or known.get(source)
+        or patient_in_name(real_names[source], patient_pattern)
+        for source, found in (by_clip | by_rater).items()
+    }
     if unnamed := sum(not patient for patient in named.values()):
-        notes.append(
-            f"Clips of no known patient: {unnamed}. Each counts as a patient of its own, which may make the "
-            "intervals too narrow; give a patient column or --patient-pattern."
-        )
+        notes.append(unknown_patients_note(unnamed, "give a patient column or --patient-pattern"))
     return Study(by_clip, {source: patient or source for source, patient in named.items()}, notes)
 
 
@@ -74,6 +99,8 @@ def score_study(study: Study, findings: Findings, tolerance: Tolerance) -> Itera
     for source, labels in study.labels.items():
         try:
             lines = findings.lines[source]()
+        except PredictionError:
+            raise
         except LusjaxError as error:
             cause = str(error).removeprefix(f"{PurePosixPath(source).name}: ")
             lines = ClipLines((), Summary(False, UNREADABLE + cause), None, (0, 0))
@@ -84,49 +111,86 @@ def score_study(study: Study, findings: Findings, tolerance: Tolerance) -> Itera
             raise LusjaxError(f"{source}: {error}") from None
 
 
-def _by_clip(labels: Sequence[Label], sources: Collection[str]) -> dict[str, list[Label]]:
-    index, missing = NameIndex(sources), {}
-    found: dict[str, dict[int | None, Label]] = defaultdict(dict)
+def agreement_of(study: Study, cases: Sequence[Case]) -> tuple[list[Agreement], list[str]]:
+    """How the machine and the raters agree on counts and scores, and the notes that go with that."""
+    machine = {
+        case.source: Rating(case.summary.b_line_count, case.summary.lus_score, case.summary.assessable)
+        for case in cases
+    }
+    agreements = study_agreement(machine, study.readings, study.patients)
+    return agreements, agreement_notes(agreements, study.readings)
+
+
+def group_by_clip(labels: Sequence[Label], index: ClipIndex, kind: str = "labels") -> dict[str, list[Label]]:
+    """Each clip's labels. One that names no clip or several, or contradicts its own rater, is an error."""
+    missing = {}
+    found: dict[str, dict[tuple, Label]] = defaultdict(dict)
     for label in labels:
-        matches = index.matches(label.name)
-        may_name_a_frame = not matches and label.frame is None and label.has_b_lines is None
-        if may_name_a_frame and (parts := _FRAME_OF_CLIP.fullmatch(label.name)):
-            matches, label = index.matches(parts[1]), replace(label, frame=int(parts[2]))
-        if not matches:
+        name, may_name_a_frame = label.name, label.frame is None and label.is_of_frame
+        if may_name_a_frame and not index.matches(name) and (parts := _FRAME_OF_CLIP.fullmatch(name)):
+            name, label = parts[1], replace(label, frame=int(parts[2]))
+        matches = index.matches(name, label.clip_check)
+        if not matches and not index.matches(name):
             missing[label.name] = f"{label.name!r} ({label.where})"
             continue
-        if len(matches) > 1:
-            rivals = f"{matches[0]!r} or {matches[1]!r}"
-            raise LusjaxError(f"{label.where}: {label.name!r} could be {rivals}; give more of its path")
-        first = found[matches[0]].setdefault(label.frame, label)
+        if len(matches) != 1:
+            raise LusjaxError(f"{label.where}: {index.why_not_one(name, label.clip_check)}")
+        first = found[matches[0]].setdefault((label.is_of_frame, label.frame, rater_key(label.rater)), label)
         if replace(label, name=first.name, where=first.where) != first:
             raise LusjaxError(f"{label.where}: {matches[0]} is labelled otherwise in {first.where}")
     if missing:
-        shown = ", ".join(list(missing.values())[:_MISSING_SHOWN]) + ", …" * (len(missing) > _MISSING_SHOWN)
-        raise LusjaxError(f"the labels name clips that are missing, {len(missing)} in all: {shown}")
+        shown = _some(list(missing.values()))
+        raise LusjaxError(f"the {kind} name clips that are missing, {len(missing)} in all: {shown}")
     return {source: list(frames.values()) for source, frames in sorted(found.items())}
 
 
-def _patient(source: str, labels: Sequence[Label], pattern: re.Pattern[str]) -> str:
-    stated = sorted({label.patient.casefold() for label in labels} - {""})
+def frame_of(label: Label, frames: int) -> int:
+    """The frame that a label is of, in a clip of so many. An unreadable clip, which has none, fits any."""
+    if label.frame is None and frames > 1:
+        raise LusjaxError(f"{label.where}: {label.name} has {frames} frames, and the label names none")
+    frame = label.frame or 0
+    if 0 < frames <= frame:
+        raise LusjaxError(f"{label.where}: {label.name} has frames 0 to {frames - 1}, and no frame {frame}")
+    return frame
+
+
+def _joined(labels: Sequence[Label]) -> list[Label]:
+    """One clip's labels, with those of different raters made into one for the clip and one for each frame."""
+    of_clip = [label for label in labels if not label.is_of_frame]
+    if len(of_clip) > 1:
+        readings = tuple(reading for label in of_clip for reading in label.readings)
+        verdict = settle(readings)
+        figures = {name: getattr(verdict, name) for name in ("has_b_lines", "b_line_count", "lus_score")}
+        of_clip = [replace(of_clip[0], rater="", readings=readings, disputed=verdict.disputed, **figures)]
+    frames = defaultdict(list)
+    for label in (label for label in labels if label.is_of_frame):
+        frames[label.frame].append(label)
+    of_frames = []
+    for drawn in frames.values():
+        first, *others = [label for label in drawn if rater_key(label.rater) == ADJUDICATOR] or drawn
+        if all((other.spans, other.origins) == (first.spans, first.origins) for other in others):
+            of_frames.append(first)
+        else:
+            whole = of_clip[0] if of_clip else Label(first.name, first.where, first.patient)
+            of_clip = [replace(whole, disputed=(*whole.disputed, f"frame {first.frame or 0}"))]
+    return of_clip + of_frames
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MISSING_SHOWN]) + ", …" * (len(names) > _MISSING_SHOWN)
+
+
+def _stated_patient(source: str, labels: Sequence[Label]) -> str:
+    stated = {label.patient.casefold() for label in labels} - {""}
     if len(stated) > 1:
         raise LusjaxError(f"{labels[-1].where}: {source} is given to two patients")
-    if stated:
-        return stated[0]
-    match = pattern.search(source)
-    return (match[min(pattern.groups, 1)] or "").casefold() if match else ""
+    return min(stated, default="")
 
 
 def _truth(labels: Sequence[Label], lines: ClipLines) -> Truth:
     boxes, origins, count = {}, {}, len(lines.frames)
-    for label in (label for label in labels if label.has_b_lines is None):
-        frame = label.frame or 0
-        if label.frame is None and count > 1:
-            raise LusjaxError(f"{label.where}: {label.name} has {count} frames, and the label names none")
-        if 0 < count <= frame:
-            raise LusjaxError(
-                f"{label.where}: {label.name} has frames 0 to {count - 1}, and no frame {frame}"
-            )
+    for label in (label for label in labels if label.is_of_frame):
+        frame = frame_of(label, count)
         if count:
             drawn, points = label.in_pixels(lines.shape, lines.pixel_spacing_m)
         else:  # The clip is unreadable, so only the number of labels matters.

@@ -279,3 +279,96 @@ def test_patients_come_from_a_column_or_a_pattern(tmp_path, results, evaluate):
 @pytest.mark.parametrize("options", [("--method", "radon"), ("--tolerance", "5"), ("--patient-pattern", "(")])
 def test_wrong_usage(tmp_path, stills, evaluate, options):
     assert evaluate(write(tmp_path / "coco.json", coco()), *options, status=2)[0] is None
+
+
+def rated(count, score):
+    return replace(clip([50] * count), summary=Summary(True, None, count / 10, count, 10.0, score, 0))
+
+
+def test_readings_are_labels_and_a_disagreement_is_named_and_not_settled(tmp_path, results, evaluate):
+    for name, count, score in (("a", 0, 0), ("b", 3, 1), ("c", 8, 2)):
+        results(f"{name}.mp4", rated(count, score))
+    rows = ["a,Ann,0,0", "A.mp4,bo,1,0", "b,ann,4,1", "b,bo,4,1", "c,ann,8,3", "c,bo,not assessable,"]
+    table = write(tmp_path / "r.csv", "\n".join(["file,rater,b_line_count,lus_score", *rows]))
+    figures, text = evaluate(table)
+    assert "readers differ: 2 (a.mp4, c.mp4)" in text
+    assert (figures["counts"]["clips"]["positive"], figures["counts"]["clips"]["negative"]) == (1, 0)
+    pairs = json.loads((tmp_path / "out/evaluation.json").read_text())["agreement"]
+    errors = {(p["first"], p["second"]): p["counts"]["figures"]["mean_error"]["value"] for p in pairs}
+    expected = {("machine", "Ann"): -1 / 3, ("machine", "bo"): -1, ("Ann", "bo"): -0.5}
+    assert errors == pytest.approx(expected | {("machine", "settled readings"): -1})
+    assert (tmp_path / "out/bland_altman.png").read_bytes().startswith(b"\x89PNG")
+    assert "1.00-1.00" not in text
+
+    assert evaluate(table, "--rater", "ANN")[0]["counts"]["clips"]["positive"] == 2
+    assert "the raters are 'Ann', 'ann', 'bo'" in evaluate(table, "--rater", "cy", status=1)[1]
+    write(table, table.read_text() + "\na,Adjudicator,0,\nc,adjudicator,7,3")
+    figures, text = evaluate(table)
+    assert "differ" not in text
+    assert (figures["counts"]["clips"]["positive"], figures["counts"]["clips"]["negative"]) == (2, 1)
+
+
+def test_a_reviewed_summary_gives_the_readers_figures_and_not_the_machines(tmp_path, results, evaluate):
+    for name in "abc":
+        results(name, rated(3, 1))
+    head = "source,assessable,b_line_count,lus_score,reader_b_line_count,reader_lus_score,reader_status"
+    rows = ["a,true,3,1,0,0,read", "b,true,3,1,,,unread", "c,true,3,1,,1,disputed"]
+    figures, text = evaluate(write(tmp_path / "summary.csv", "\n".join([head, *rows])))
+    assert (figures["counts"]["clips"]["positive"], figures["counts"]["clips"]["negative"]) == (0, 1)
+    assert "readers differ: 1 (c)" in text
+
+
+def test_lines_that_a_reader_drew_are_labels(tmp_path, results, evaluate):
+    results("scan.mp4", clip([50, 100], [70]))
+    drawn = '"{""0"":[[52,20,52,99,10]],""1"":[]}"'
+    table = write(tmp_path / "r.csv", f"file,rater,b_line_count,drawn_lines\nscan,ann,1,{drawn}")
+    counts = evaluate(table)[0]["counts"]
+    assert counts["boxes"] == {"hits": 1, "matched": 1, "found": 3, "labelled": 1}
+    assert counts["origins"]["hits"] == counts["clips"]["positive"] == 1
+
+
+def test_labels_with_real_names_score_pseudonymised_results(tmp_path, results, evaluate):
+    real = {"file-1": "doe/patient_1_L1.mp4", "file-2": "doe/patient_1_L2.mp4"}
+    for pseudonym in real:
+        results(pseudonym, rated(3, 1))
+    key = write(
+        tmp_path / "key.csv", "pseudonym,kind,name\n" + "".join(f"{p},file,{n}\n" for p, n in real.items())
+    )
+    labels = write(tmp_path / "labels.csv", "file,b_line_count\npatient_1_L1,0\npatient_1_L2,3")
+    assert "missing, 2 in all" in evaluate(labels, status=1)[1]
+    figures, _ = evaluate(labels, "--pseudonyms", key)
+    assert (figures["clips"], figures["patients"]) == (2, 1)
+    assert not any(b"patient_1" in file.read_bytes() for file in (tmp_path / "out").glob("*.*[vn]"))
+
+
+PREDICTED = [(50, 0.9), (100, 0.8), (157, 0.5), (150, 0.1)]  # The lines of `stills`, and a doubtful one.
+
+
+@pytest.mark.parametrize("form", ["coco results", "ultralytics", "whole coco", "yolo"])
+def test_another_detectors_boxes_are_scored_as_our_lines_are(tmp_path, results, evaluate, form):
+    results("a.png", replace(clip([]), summary=UNASSESSED))  # Our own findings play no part.
+    results("b.png", clip([1, 2, 3]))
+    boxes = [("a", x, score) for x, score in PREDICTED] + [("b", 30, 0.7)]
+    listed = [
+        {"image_id": name if form == "ultralytics" else "ab".index(name), "category_id": 7, "score": score}
+        | {"bbox": [x - 1.5, 20, 4, 80]}
+        for name, x, score in boxes
+    ]
+    path = write(tmp_path / "p.json", coco() | {"annotations": listed} if form == "whole coco" else listed)
+    if form == "yolo":
+        path = tmp_path / "predict"
+        for name in "ab":
+            rows = [f"0 {(x + 0.5) / 200} 0.6 0.02 0.8 {score}" for of, x, score in boxes if of == name]
+            write(path / f"{name}.txt", "\n".join(rows))
+    scoring = (write(tmp_path / "coco.json", coco()), "--predictions", path)
+    assert evaluate(*scoring)[0]["counts"]["boxes"] == {"hits": 1, "matched": 2, "found": 4, "labelled": 2}
+    assert evaluate(*scoring, "--min-confidence", "0")[0]["counts"]["boxes"]["hits"] == 2
+
+
+def test_predictions_that_do_not_fit_stop_the_command(tmp_path, results, evaluate):
+    results("scan.mp4", clip([10], [50]))
+    write(tmp_path / "predict/scan_frame_7.txt", "0 0.25 0.6 0.1 0.8 0.9")
+    labels = write(tmp_path / "labels.csv", "file,b_lines\nscan,yes")
+    figures, text = evaluate(labels, "--predictions", tmp_path / "predict", status=1)
+    assert figures is None
+    assert "no frame 7" in text

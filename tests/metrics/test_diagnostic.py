@@ -37,3 +37,14 @@ def test_what_the_data_does_not_define_is_none():
         return {"auc": auc(values[i], positive[i]), "sensitivity": sensitivity(values[i] > 0.5, positive[i])}
 
     assert bootstrap(figures, ["a", "a"]) == {"auc": Estimate(None), "sensitivity": Estimate(0.5)}
+
+
+def test_no_interval_claims_certainty():
+    values = np.array([1.0, 1, 1, 1, 1, 0.99])
+
+    def mean(cases):
+        return bootstrap(lambda i: {"mean": values[cases][i].mean()}, cases)["mean"]
+
+    assert mean([2, 3, 4, 5]).interval_95 is None  # too few patients
+    assert mean([0, 1, 2, 3, 4]).interval_95 is None  # no variation
+    assert str(mean([0, 1, 2, 3, 4, 5])) == "0.998 (0.99-1.00)"

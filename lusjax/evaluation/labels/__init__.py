@@ -7,21 +7,23 @@ from lusjax.errors import LusjaxError
 from lusjax.evaluation.labels.boxes import is_yolo_label, read_coco, read_yolo
 from lusjax.evaluation.labels.label import Label, read_json
 from lusjax.evaluation.labels.slicer import read_slicer
-from lusjax.evaluation.labels.tables import read_label_table
+from lusjax.evaluation.labels.tables import is_results_folder, read_label_table, read_reviewed_folder
 from lusjax.io.folders import walk_files
 
 
 def read_labels(path: Path, categories: Sequence[str] = (), rater: str | None = None) -> list[Label]:
-    """Read a CSV table, a COCO file, a SlicerUltrasound file, or a folder of YOLO or SlicerUltrasound files.
+    """Read a CSV, COCO or SlicerUltrasound file; a YOLO or SlicerUltrasound folder; or reviewed results.
 
     Args:
         categories: The COCO or YOLO classes that are B-lines, if their names do not say.
-        rater: Whose SlicerUltrasound lines to read, if several people drew some.
+        rater: Whose readings or SlicerUltrasound lines to read, if there are several people's.
     """
+    if is_results_folder(path):
+        return read_reviewed_folder(path, rater)
     if path.is_dir():
         return _read_folder(path, categories, rater)
     if path.suffix.lower() != ".json":
-        return read_label_table(path)
+        return read_label_table(path, rater)
     if _has_key(path, "images"):
         return read_coco(path, categories)
     if _has_key(path, "frame_annotations"):

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import yaml
@@ -11,7 +13,6 @@ from pydantic import BaseModel, FiniteFloat
 
 from lusjax.errors import LusjaxError
 from lusjax.evaluation.labels.label import Label, b_line_categories, read_bytes, read_json, validated
-from lusjax.lines import Point
 
 _CLASS_FILES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
 _NOT_YOLO_LABELS = re.compile(r"classes|train|val|valid|test|readme.*|licen[cs]e|\..*", re.I)
@@ -28,6 +29,8 @@ class _Annotation(BaseModel):
     image_id: int | str
     category_id: int | str
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    score: FiniteFloat = 1.0
+    file_name: str = ""
 
 
 class _Category(BaseModel):
@@ -41,32 +44,74 @@ class _Coco(BaseModel):
     categories: list[_Category]
 
 
+class _Box(NamedTuple):
+    left: float
+    top: float
+    width: float
+    height: float
+    confidence: float
+
+
 def read_coco(path: Path, categories: Sequence[str] = ()) -> list[Label]:
     """One label for each image. An image without boxes shows no B-line."""
-    coco = validated(_Coco, read_json(path), path)
+    return _coco_labels(validated(_Coco, read_json(path), path), path, categories, predicted=False)
+
+
+def read_coco_predictions(path: Path, labels: Path, categories: Sequence[str] = ()) -> list[Label]:
+    """A detector's boxes, from a whole COCO file or from COCO's list of results.
+
+    The list refers to the images and categories of `labels`, if that is a COCO file. Otherwise, and as
+    Ultralytics writes it, it names each image by `file_name` or by an id that is the file's stem.
+    """
+    content = read_json(path)
+    if not isinstance(content, list):
+        return _coco_labels(validated(_Coco, content, path), path, categories, predicted=True)
+    results = validated(_Coco, {"images": [], "categories": [], "annotations": content}, path).annotations
+    truth = read_json(labels) if labels.is_file() and labels.suffix.lower() == ".json" else None
+    if isinstance(truth, dict) and "images" in truth:
+        coco = validated(_Coco, truth, labels)
+        images, kinds = coco.images, coco.categories
+    else:
+        images, kinds = [], [_Category(id=n, name=str(n)) for n in {box.category_id for box in results}]
+        if not categories and len(kinds) == 1:
+            categories = [kinds[0].name]
+    if not {box.image_id for box in results} <= {image.id for image in images}:
+        names = {box.image_id: box.file_name or str(box.image_id) for box in results}
+        images = [_Image(id=number, file_name=name) for number, name in names.items()]
+    coco = _Coco(images=images, annotations=results, categories=kinds)
+    return _coco_labels(coco, path, categories, predicted=True) if results else []
+
+
+def _coco_labels(coco: _Coco, path: Path, categories: Sequence[str], predicted: bool) -> list[Label]:
     names = {category.id: category.name for category in coco.categories}
     chosen = b_line_categories(set(names.values()), categories, path.name)
-    spans: dict[int | str, list[tuple[Point, Point]]] = {image.id: [] for image in coco.images}
-    if len(spans) < len(coco.images):
+    boxes: dict[int | str, list[_Box]] = {image.id: [] for image in coco.images}
+    if len(boxes) < len(coco.images):
         raise LusjaxError(f"{path.name}: two images have the same id")
     for number, box in enumerate(coco.annotations):
-        if box.image_id not in spans or box.category_id not in names:
+        if box.image_id not in boxes or box.category_id not in names:
             raise LusjaxError(
                 f"{path.name}: annotations.{number} names an image or category that is not listed"
             )
         left, top, width, height = box.bbox
-        if names[box.category_id] in chosen:
-            x, y = left - 0.5, top + height / 2 - 0.5  # COCO counts from the picture's corner.
-            spans[box.image_id].append(((x, y), (x + width, y)))
-    return [
-        Label(
-            image.file_name,
-            f"{path.name}, image {image.id}",
-            spans=tuple(spans[image.id]),
-            shape=(image.height, image.width) if image.height and image.width else None,
-        )
-        for image in coco.images
-    ]
+        if names[box.category_id] in chosen:  # COCO counts from the picture's corner.
+            boxes[box.image_id].append(_Box(left - 0.5, top - 0.5, width, height, box.score))
+    labels = []
+    for image in coco.images:
+        shape = (image.height, image.width) if image.height and image.width else None
+        label = Label(image.file_name, f"{path.name}, image {image.id}", shape=shape)
+        labels.append(_with_boxes(label, boxes[image.id], predicted))
+    return labels
+
+
+def _with_boxes(label: Label, boxes: Sequence[_Box], predicted: bool) -> Label:
+    """A box is a span at its mid-height. A predicted one also starts at the middle of its top edge."""
+    middles = [box.top + box.height / 2 for box in boxes]
+    spans = tuple(((box.left, y), (box.left + box.width, y)) for box, y in zip(boxes, middles, strict=True))
+    if not predicted:
+        return replace(label, spans=spans)
+    origins = tuple((box.left + box.width / 2, box.top) for box in boxes)
+    return replace(label, spans=spans, origins=origins, confidences=tuple(box.confidence for box in boxes))
 
 
 def is_yolo_label(path: Path) -> bool:
@@ -74,11 +119,24 @@ def is_yolo_label(path: Path) -> bool:
     return path.suffix.lower() == ".txt" and not _NOT_YOLO_LABELS.fullmatch(path.stem)
 
 
-def read_yolo(files: Sequence[Path], folder: Path, categories: Sequence[str] = ()) -> list[Label]:
-    """One label for each of the `files` below `folder`. An outline is read as the box round it."""
+def read_yolo(
+    files: Sequence[Path],
+    folder: Path,
+    categories: Sequence[str] = (),
+    *,
+    predicted: bool = False,
+    names_near: Path | None = None,
+) -> list[Label]:
+    """One label for each of the `files` below `folder`. An outline is read as the box round it.
+
+    Args:
+        predicted: Whether they are a detector's output, whose lines may end in a confidence.
+        names_near: Where else to look for the classes' names, which a detector does not write.
+    """
     boxes = {path: list(_yolo_boxes(path)) for path in files}
     used = {number for found in boxes.values() for number, _ in found}
-    names = {number: str(number) for number in used} | (stated := _class_names(files[0].parent))
+    stated = _class_names(files[0].parent) or (_class_names(names_near) if names_near else {})
+    names = {number: str(number) for number in used} | stated
     chosen = set(names.values())
     if stated or categories or len(used) > 1:
         chosen = b_line_categories(chosen, categories, folder.name)
@@ -86,13 +144,14 @@ def read_yolo(files: Sequence[Path], folder: Path, categories: Sequence[str] = (
     for path, found in boxes.items():
         below = path.relative_to(folder)
         twin = "/".join("images" if part == "labels" else part for part in below.with_suffix("").parts)
-        name = twin if stems[path.stem] > 1 else path.stem
-        spans = tuple(span for number, span in found if names[number] in chosen)
-        labels.append(Label(name, below.as_posix(), spans=spans, unit="fraction"))
+        label = Label(twin if stems[path.stem] > 1 else path.stem, below.as_posix(), unit="fraction")
+        labels.append(
+            _with_boxes(label, [box for number, box in found if names[number] in chosen], predicted)
+        )
     return labels
 
 
-def _yolo_boxes(path: Path) -> Iterator[tuple[int, tuple[Point, Point]]]:
+def _yolo_boxes(path: Path) -> Iterator[tuple[int, _Box]]:
     for line, text in enumerate(_text(path).splitlines(), 1):
         if not text.strip():
             continue
@@ -100,18 +159,19 @@ def _yolo_boxes(path: Path) -> Iterator[tuple[int, tuple[Point, Point]]]:
             number, *values = map(float, text.split())
         except ValueError:
             number, values = 0.0, []
-        outline = len(values) >= 6 and len(values) % 2 == 0
-        if not (outline or len(values) in (4, 5)) or not number.is_integer():
+        if len(values) < 4 or not number.is_integer():
             raise LusjaxError(f"{path.name}, line {line}: expected 'class x y width height'")
         if not all(-0.01 <= value <= 1.01 for value in values):
             raise LusjaxError(
                 f"{path.name}, line {line}: YOLO's values are fractions of the picture, from 0 to 1"
             )
-        x, y, width = values[:3]
-        if outline:
-            corners = np.reshape(values, (-1, 2))
-            (x, y), width = (corners.min(axis=0) + corners.max(axis=0)) / 2, np.ptp(corners[:, 0])
-        yield int(number), ((x - width / 2, y), (x + width / 2, y))
+        confidence = values.pop() if len(values) % 2 else 1.0
+        points = np.reshape(values, (-1, 2))
+        is_outline = len(points) > 2
+        size = np.ptp(points, axis=0) if is_outline else points[1]
+        corner = points.min(axis=0) if is_outline else points[0] - size / 2
+        (left, top), (width, height) = corner.tolist(), size.tolist()
+        yield int(number), _Box(left, top, width, height, confidence)
 
 
 def _class_names(folder: Path) -> dict[int, str]:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from lusjax.errors import LusjaxError
 from lusjax.lines import Point
 from lusjax.metrics.lines import Box
+from lusjax.study.readings import Reading
 
 MAX_LABEL_BYTES = 200_000_000
 
@@ -21,7 +22,9 @@ Model = TypeVar("Model", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Label:
-    """What is known about one clip (`has_b_lines`), or about one of its frames (`spans`, `origins`).
+    """What is known about one clip (its figures), or about one of its frames (`spans`, `origins`).
+
+    A file gives a label for each rater; `pair_labels` joins them. A figure is then None if it is disputed.
 
     Attributes:
         name: The clip, as the label file names it.
@@ -32,6 +35,12 @@ class Label:
         unit: Pixels and millimetres count from the first pixel's centre, fractions from the picture's corner.
         shape: The size of the picture that was labelled, where the file states it.
         apex: The pixel from which a fan's beams spread, where the file states it.
+        lus_score: From 0 to 3. The machine never gives 3.
+        rater: Who gave it, where the file says.
+        readings: What each rater said of the clip, for their agreement.
+        disputed: The figures on which the raters differ.
+        clip_check: Tells the clip from its namesakes, in tables that lusjax or its report wrote.
+        confidences: Of each span, where the file holds a detector's predictions.
     """
 
     name: str
@@ -44,11 +53,24 @@ class Label:
     unit: Literal["px", "mm", "fraction"] = "px"
     shape: tuple[int, int] | None = None
     apex: Point | None = None
+    b_line_count: int | None = None
+    lus_score: int | None = None
+    rater: str = ""
+    readings: tuple[Reading, ...] = ()
+    disputed: tuple[str, ...] = ()
+    clip_check: str = ""
+    confidences: tuple[float, ...] = ()
+
+    @property
+    def is_of_frame(self) -> bool:
+        """Whether it places the lines of one frame, rather than rating the whole clip."""
+        return self.spans is not None or self.origins is not None
 
     @property
     def is_empty(self) -> bool:
         """Whether it says nothing, as a table's empty cell does."""
-        return self.has_b_lines is None and self.spans is None and self.origins is None
+        figures = (self.has_b_lines, self.b_line_count, self.lus_score)
+        return figures == (None, None, None) and not (self.is_of_frame or self.readings or self.disputed)
 
     def in_pixels(
         self, shape: tuple[int, int], spacing_m: tuple[float, float] | None

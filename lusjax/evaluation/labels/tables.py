@@ -1,18 +1,23 @@
-"""Labels in a CSV file: a yes or no for each clip, or a point for each B-line."""
+"""Labels in a CSV file: readings or a yes or no for each clip, or a point for each B-line."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from lusjax.errors import LusjaxError
 from lusjax.evaluation.labels.label import Label
 from lusjax.io.tables import Row, read_table
+from lusjax.study.readings import FIGURES, Reading, rater_key
+from lusjax.study.readings.tables import COLUMNS, FILE, READINGS, reading_of
 
-_FILE = {"file": ["file_name", "video_file", "video", "clip", "clip_name", "image", "source", "path"]}
+_OF_REVIEWED_SUMMARY = (*FIGURES, "assessable", "status")
 _OPTIONAL = {
+    **COLUMNS,
+    **{f"reader_{name}": [] for name in _OF_REVIEWED_SUMMARY},
     "patient": ["patient_id", "subject", "subject_id"],
     "b_lines": ["b_line", "has_b_lines", "b_lines_present", "b_lines_visible"],
-    "b_line_count": ["b_lines_count", "number_of_b_lines"],
     "frame": ["frame_index", "frame_number"],
     "x": ["x_px", "origin_x"],
     "y": ["y_px", "origin_y"],
@@ -24,33 +29,92 @@ _OPTIONAL = {
 }
 
 
-def read_label_table(path: Path) -> list[Label]:
-    """The table's labels. A clip whose cell is empty gets a label that says nothing."""
-    rows = read_table(path, _FILE, _OPTIONAL)
+def read_label_table(path: Path, rater: str | None = None) -> list[Label]:
+    """The table's labels. A clip whose cells are empty gets a label that says nothing.
+
+    Args:
+        rater: Whose rows to read. By default, everybody's.
+    """
+    rows = read_table(path, FILE, _OPTIONAL)
+    if any(f"reader_{figure}" in rows[0].cells for figure in FIGURES):
+        rows = list(map(_without_the_machine, rows))
     columns = rows[0].cells.keys()
     kinds = [name for name in ("b_lines", "b_line_count", "x", "x_mm") if name in columns]
-    if not kinds:
-        raise LusjaxError(f"{path.name}: no labels; it needs a column b_lines or b_line_count, or x and y")
+    if not kinds and "lus_score" not in columns:
+        raise LusjaxError(
+            f"{path.name}: no labels; it needs a column b_lines, b_line_count or lus_score, or x and y"
+        )
     if len(kinds) > 1 and kinds != ["b_lines", "b_line_count"]:
         raise LusjaxError(f"{path.name}: {kinds[0]} and {kinds[-1]} could each be the label; rename one")
     if unnamed := [row for row in rows if not row.text("file")]:
         raise unnamed[0].error("no file is named")
-    if kinds[0] in ("x", "x_mm"):
-        return _points(rows, "px" if kinds[0] == "x" else "mm")
+    if rater is not None and "rater" in columns:
+        rows = _of_rater(rows, rater)
+    kind = kinds[0] if kinds else "lus_score"
+    if kind in ("x", "x_mm"):
+        return _points(rows, "px" if kind == "x" else "mm")
     if "frame" in columns:
-        raise LusjaxError(
-            f"{path.name}: {kinds[0]} labels whole clips, but there is a frame column; rename it"
-        )
-    return [Label(row.text("file"), _where(row), row.text("patient"), _has_b_lines(row)) for row in rows]
+        raise LusjaxError(f"{path.name}: {kind} labels whole clips, but there is a frame column; rename it")
+    return [label for row in rows for label in _labels(row)]
 
 
-def _has_b_lines(row: Row) -> bool | None:
-    count = _whole(row, "b_line_count")
+def is_results_folder(path: Path) -> bool:
+    """Whether `path` is an output folder of `lusjax blines`."""
+    return (path / "summary.csv").is_file() and ((path / ".lusjax").is_dir() or (path / READINGS).is_file())
+
+
+def read_reviewed_folder(folder: Path, rater: str | None = None) -> list[Label]:
+    """The readings that `lusjax review` has joined to a folder of results."""
+    if not (folder / READINGS).is_file():
+        raise LusjaxError(f"{folder}: these results have no readings; join some with `lusjax review`")
+    return read_label_table(folder / READINGS, rater)
+
+
+def _without_the_machine(row: Row) -> Row:
+    """A row of a reviewed `summary.csv`, with the readers' figures in place of the machine's."""
+    cells = {name: row.text(f"reader_{name}") for name in _OF_REVIEWED_SUMMARY}
+    return replace(row, cells={"file": row.text("file"), "patient": row.text("patient"), **cells})
+
+
+def _of_rater(rows: list[Row], rater: str) -> list[Row]:
+    chosen = [row for row in rows if rater_key(row.text("rater")) == rater_key(rater)]
+    if not chosen:
+        listed = ", ".join(map(repr, sorted({row.text("rater") for row in rows})))
+        raise LusjaxError(f"{rows[0].path.name}: no row is by {rater!r}; the raters are {listed}")
+    return chosen
+
+
+def _labels(row: Row) -> Iterator[Label]:
+    """The label of the row's clip, and one for each frame that the rater drew on."""
+    reading = reading_of(row)
+    reading = replace(reading, has_b_lines=_has_b_lines(row, reading))
+    blank = Label(
+        row.text("file"),
+        _where(row),
+        row.text("patient"),
+        rater=reading.rater,
+        clip_check=row.text("clip_check"),
+    )
+    yield replace(
+        blank,
+        has_b_lines=reading.has_b_lines,
+        b_line_count=reading.b_line_count,
+        lus_score=reading.lus_score,
+        readings=(replace(reading, note="", lines={}),) if reading.rates else (),
+        disputed=tuple(name for name in FIGURES if row.text("status") == "disputed" and not row.text(name)),
+    )
+    for frame, marks in reading.lines.items():
+        middles = [((x0 + x1) / 2, (y0 + y1) / 2, width / 2) for x0, y0, x1, y1, width in marks]
+        spans = tuple(((x - half, y), (x + half, y)) for x, y, half in middles)
+        yield replace(blank, frame=frame, spans=spans, origins=tuple(mark[:2] for mark in marks))
+
+
+def _has_b_lines(row: Row, reading: Reading) -> bool | None:
     if row.text("b_lines").isdecimal() and (row.number("b_lines") or 0) > 1:
         raise row.error(
             f"b_lines is yes or no, not {row.text('b_lines')}; name a column of counts b_line_count"
         )
-    flag = row.flag("b_lines")
+    flag, count = row.flag("b_lines"), reading.b_line_count
     if count is not None and flag not in (None, count > 0):
         raise row.error(f"b_lines is {row.text('b_lines')!r} but b_line_count is {count}")
     return flag if count is None else count > 0
@@ -68,9 +132,9 @@ def _points(rows: list[Row], unit: Literal["px", "mm"]) -> list[Label]:
     columns = [name for name in (x, y, width) if name in rows[0].cells]
     frames = defaultdict(list)
     for row in rows:
-        frames[row.text("file"), row.text("patient"), _whole(row, "frame")].append(row)
+        frames[row.text("file"), row.text("patient"), row.text("rater"), _whole(row, "frame")].append(row)
     labels = []
-    for (name, patient, frame), group in frames.items():
+    for (name, patient, rater, frame), group in frames.items():
         points = []
         for row in group:
             values = [value for column in columns if (value := row.number(column)) is not None]
@@ -82,7 +146,7 @@ def _points(rows: list[Row], unit: Literal["px", "mm"]) -> list[Label]:
                 points.append(values)
         origins = tuple((point[0], point[1]) for point in points)
         spans = tuple(((a - w / 2, b), (a + w / 2, b)) for a, b, w in points) if width in columns else None
-        labels.append(Label(name, _where(group[0]), patient, None, frame, spans, origins, unit))
+        labels.append(Label(name, _where(group[0]), patient, None, frame, spans, origins, unit, rater=rater))
     return labels
 
 

@@ -1,0 +1,84 @@
+"""Readings in CSV files: the page's export, a reader's own spreadsheet, and the tables that we write."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated
+
+from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter, ValidationError
+
+from lusjax.io.tables import Row, format_table
+from lusjax.study.readings import MAX_COUNT, MAX_SCORE, Mark, Reading, Verdict
+
+READINGS, DISAGREEMENTS = "all_readings.csv", "disagreements.csv"
+FILE = {"file": ["file_name", "video_file", "video", "clip", "clip_name", "image", "source", "path"]}
+COLUMNS = {
+    "rater": ["reader", "rater_name", "reader_name", "observer"],
+    "b_line_count": ["b_lines_count", "number_of_b_lines"],
+    "lus_score": ["lus", "lung_ultrasound_score"],
+    "note": [],
+    "assessable": [],
+    "accepted": [],
+    "blind": [],
+    "drawn_lines": [],
+    "clip_check": [],
+}
+_NOT_ASSESSABLE = re.compile(r"(not|non|un)[\W_]*assessable", re.I)
+_Width = Annotated[FiniteFloat, Field(gt=0)]
+_LINES = TypeAdapter(
+    dict[NonNegativeInt, tuple[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, _Width], ...]]
+)
+
+
+def reading_of(row: Row) -> Reading:
+    """The reading in a row that was read with `COLUMNS`. An impossible figure is an error."""
+    figures, assessable = {}, row.flag("assessable") is not False
+    for column, most in (("b_line_count", MAX_COUNT), ("lus_score", MAX_SCORE)):
+        if _NOT_ASSESSABLE.fullmatch(row.text(column)):
+            assessable = False
+        elif (value := row.number(column)) is not None:
+            if not (0 <= value <= most and value.is_integer()):
+                raise row.error(f"{column} {row.text(column)!r} is not a whole number from 0 to {most}")
+            figures[column] = int(value)
+    if figures and not assessable:
+        raise row.error(f"the clip is marked not assessable, but has a {min(figures)}")
+    count = figures.get("b_line_count")
+    return Reading(
+        rater=" ".join(row.text("rater").split()),
+        b_line_count=count,
+        lus_score=figures.get("lus_score"),
+        has_b_lines=None if count is None else count > 0,
+        assessable=assessable,
+        note=row.text("note"),
+        accepted=bool(row.flag("accepted")),
+        blind=bool(row.flag("blind")),
+        lines=_drawn_lines(row),
+    )
+
+
+def reading_cells(reading: Reading) -> dict[str, object]:
+    """The inverse of `reading_of`."""
+    lines = json.dumps(reading.lines, separators=(",", ":")) if reading.lines else None
+    return {name: getattr(reading, name, None) for name in COLUMNS} | {"drawn_lines": lines}
+
+
+def summary_cells(verdict: Verdict) -> dict[str, object]:
+    """What `summary.csv` gains for a clip."""
+    return {
+        "reader_b_line_count": verdict.b_line_count,
+        "reader_lus_score": verdict.lus_score,
+        "reader_assessable": verdict.assessable,
+        "reader_status": verdict.status,
+    }
+
+
+def format_readings(rows: Iterable[Mapping[str, object]]) -> str:
+    """CSV with a row for each reading: its `reading_cells`, and its clip's file, patient and check."""
+    return format_table(["file", "patient", *COLUMNS], rows)
+
+
+def _drawn_lines(row: Row) -> dict[int, tuple[Mark, ...]]:
+    try:
+        return _LINES.validate_json(row.text("drawn_lines") or "{}")
+    except ValidationError:
+        raise row.error("drawn_lines is not as the report exports it; export again, or empty it") from None
