@@ -8,7 +8,7 @@ import numpy as np
 
 from lusjax.errors import LusjaxError
 from lusjax.io.rf.common import Recording, all_elements, check_size, fit_array, number, numbers, small
-from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits, Truth
+from lusjax.scan import FINDINGS, SOUND_SPEED_M_S, Probe, Scan, Transmits, Truth
 
 FORMAT_VERSION = 1
 _ZEA_VERSION = "0.1.8"
@@ -68,7 +68,7 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
         "peak_time_s": transmits.peak_time_s,
         "data_scale": scale,
     }
-    for name, value in (custom | (vars(scan.truth) if scan.truth else {})).items():
+    for name, value in (custom | (scan.truth.arrays() if scan.truth else {})).items():
         LusjaxError.unless(np.isfinite(value).all(), f"{name} holds values that are not finite")
         _store(file, f"custom/{name}", np.asarray(value))
     # Text of fixed length: HDF5 can hang on damage to the heap that holds the other kind.
@@ -161,6 +161,6 @@ def _peak_time_s(header: h5py.Group, hardware: h5py.Group, frequency_hz: float) 
 def _truth(own: Any) -> Truth | None:
     if "percent_aeration" not in own:
         return None
-    arrays = {field.name: small(own[field.name]) for field in fields(Truth)}
+    arrays = {field.name: small(own[field.name]) for field in fields(Truth) if field.name != "findings"}
     values: dict[str, Any] = {name: array if array.ndim else float(array) for name, array in arrays.items()}
-    return Truth(**values)
+    return Truth(**values, findings={name: small(own[name]) for name in FINDINGS if name in own})
