@@ -5,6 +5,7 @@ domains of different sizes hold the same anatomy where they overlap.
 """
 
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +31,14 @@ class Noise(NamedTuple):
         self, rows: Integer[np.ndarray, " depth"], columns: Integer[np.ndarray, " x"]
     ) -> Float[np.ndarray, "depth x"]:
         """An independent value in (0, 1) at each point of the integer lattice."""
-        keys = self.generator().integers(2**32, size=2, dtype=np.uint32)
+        keys = _keys(self)
         down, across = _mix(rows.astype(np.uint32) + keys[0]), _mix(columns.astype(np.uint32) + keys[1])
-        bits = _mix(down[:, None] + across[None, :]) >> 9
-        return (bits.astype(np.float32) + 0.5) * 2.0**-23
+        bits = _mix(down[:, None] + across[None, :])
+        bits >>= 9
+        values = bits.view(np.int32).astype(np.float32)
+        values += 0.5
+        values *= 2.0**-23
+        return values
 
     def smooth(
         self, z: Float[np.ndarray, " depth"], x: Float[np.ndarray, " x"]
@@ -46,6 +51,11 @@ class Noise(NamedTuple):
     def curve(self, x: Float[np.ndarray, " x"]) -> Float[np.ndarray, " x"]:
         """`smooth` in one dimension."""
         return self.smooth(np.zeros(1), x)[0]
+
+
+@lru_cache(64)
+def _keys(noise: Noise) -> np.ndarray:
+    return noise.generator().integers(2**32, size=2, dtype=np.uint32)
 
 
 def _mix(bits: np.ndarray) -> np.ndarray:
@@ -64,4 +74,5 @@ def _spline(positions: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     weights = np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     entries = weights.astype(np.float32).ravel(), (near - near.min()).ravel(), np.arange(0, near.size + 1, 4)
-    return sparse.csr_array(entries), np.arange(near.min(), near.max() + 1)
+    knots = np.arange(near.min(), near.max() + 1)
+    return sparse.csr_array(entries, shape=(len(positions), len(knots))), knots

@@ -40,7 +40,7 @@ def test_parameters_describe_the_anatomy():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"aeration_percent": [5, 90]}, "aeration is 5"),
+        ({"aeration_percent": [5, 190]}, "aeration is 190"),
         ({"pleura_depth_m": [10, 30]}, "pleura_depth_m is 10"),
         ({"skin_m": [2e-3, 1e-3]}, r"skin_m is \[0.002, 0.001\]"),
         ({"septum_m": [8e-6, 80e-6]}, "septum_m is 8e-05"),

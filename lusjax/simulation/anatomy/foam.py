@@ -12,7 +12,7 @@ from lusjax.simulation.noise import Noise
 
 FoamModel = Literal["voronoi", "round", "field", "bubbles"]
 
-_BLOCK_ROWS = 32  # keeps the temporaries in the processor's cache
+_BLOCK_ROWS = 96  # keeps the temporaries in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -127,15 +127,21 @@ def _neighbours(noise: Noise, z: np.ndarray, x: np.ndarray) -> Iterator[tuple[np
     centres = np.stack([noise.child(name).uniform(rows, columns) for name in ("z", "x", "size")])
     inside_z, inside_x = (z - row).astype(np.float32)[:, None], (x - column).astype(np.float32)[None, :]
     for right in (-1, 0, 1):
-        beside = centres.take(column + right - columns[0], axis=2)
+        centre_z, centre_x, size = centres.take(column + right - columns[0], axis=2)
+        across_squared = (centre_x + (right - inside_x)) ** 2
         for down in (-1, 0, 1):
-            centre_z, centre_x, size = beside.take(row + down - rows[0], axis=1)
-            yield np.sqrt((centre_z + (down - inside_z)) ** 2 + (centre_x + (right - inside_x)) ** 2), size
+            lattice_row = row + down - rows[0]
+            squared = centre_z[lattice_row]
+            squared += down - inside_z
+            squared *= squared
+            squared += across_squared[lattice_row]
+            yield np.sqrt(squared, out=squared), size[lattice_row]
 
 
 def _two_least(arrays: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     first = next(arrays)
     second = np.full_like(first, np.inf)
     for array in arrays:
-        first, second = np.minimum(first, array), np.minimum(second, np.maximum(first, array))
+        np.minimum(second, np.maximum(first, array), out=second)
+        np.minimum(first, array, out=first)
     return first, second

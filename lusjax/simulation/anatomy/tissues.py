@@ -18,6 +18,8 @@ class Label(IntEnum):
     FAT = 3
     LUNG = 4
     AIR = 5
+    FLUID = 6
+    BONE = 7
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Tissue:
 
     def __post_init__(self) -> None:
         check_setting_ranges(
-            self, speed_m_s=(1000, 2500), density_kg_m3=(500, 2500), attenuation_db_cm_mhz=(0, 10)
+            self, speed_m_s=(1000, 4000), density_kg_m3=(500, 2500), attenuation_db_cm_mhz=(0, 20)
         )
         check_setting_ranges(self, exponent=(0.5, 2), b_over_a=(0, 20), speckle=(0, 0.06))
 
@@ -56,19 +58,24 @@ class Tissue:
 
 @dataclass(frozen=True)
 class Tissues:
-    """The properties of each soft tissue. Skin, septa, fascia and the pleura are connective tissue."""
+    """The properties of each tissue.
+
+    Skin, septa, fascia and the pleura are connective tissue. Bone is a fluid: it carries no shear wave.
+    """
 
     water: Tissue = Tissue(1480, 1000, 0.005, 2, 5)
     connective: Tissue = Tissue(1613, 1120, 1.57, 1, 8, speckle=0.02)
     muscle: Tissue = Tissue(1547, 1050, 1.09, 1, 9, speckle=0.012)
     fat: Tissue = Tissue(1478, 950, 0.48, 1.1, 9.6, speckle=0.008)
     lung: Tissue = Tissue(1540, 1000, 0.5, 1, 9, speckle=0.012)
+    fluid: Tissue = Tissue(1530, 1015, 0.03, 1.3, 5.5)
+    bone: Tissue = Tissue(2800, 1900, 10, 1, 0)
 
     def varied(self, spread: float, draw: Callable[[], float]) -> "Tissues":
-        """Each living tissue, varied on its own."""
+        """Each soft tissue, varied on its own."""
         living = ("connective", "muscle", "fat", "lung")
         return replace(self, **{name: getattr(self, name).varied(spread, draw) for name in living})
 
     def table(self) -> tuple[Tissue, ...]:
         """One tissue for each `Label`. Air repeats lung: solvers hold its pressure at zero instead."""
-        return self.water, self.connective, self.muscle, self.fat, self.lung, self.lung
+        return self.water, self.connective, self.muscle, self.fat, self.lung, self.lung, self.fluid, self.bone

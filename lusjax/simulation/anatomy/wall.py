@@ -1,6 +1,8 @@
 """A generated chest wall: skin, lobules of fat between septa, a fascia, muscle in bundles, and the pleura."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float, Integer, UInt8
@@ -22,6 +24,7 @@ class WallSettings:
     skin_m: float = 1.5e-3
     fat_share: float = 0.35  # of the thickness under the skin
     uniform: bool = False  # plain muscle with no speckle, in place of the layers
+    pleura_roughness_m: float = 0.0  # root mean square of bumps about 1 mm wide, as on an inflamed pleura
 
     def __post_init__(self) -> None:
         check_setting_ranges(
@@ -33,6 +36,7 @@ class WallSettings:
             pleura_thickness_m=(0, 2e-3),
             skin_m=(0, 5e-3),
             fat_share=(0, 1),
+            pleura_roughness_m=(0, 0.3e-3),
         )
 
 
@@ -44,6 +48,9 @@ def pleura_profile(settings: WallSettings, noise: Noise, x_m: Float[np.ndarray, 
         + settings.curvature_per_m * x_m**2 / 2
         + settings.undulation_m * (waves[:-1] - waves[-1])
     )
+    if settings.pleura_roughness_m:
+        bumps = noise.child("roughness").curve(np.append(x_m, 0) / 0.5e-3)
+        offset_m = offset_m + settings.pleura_roughness_m * (bumps[:-1] - bumps[-1])
     room_m = settings.pleura_depth_m / 2
     return settings.pleura_depth_m + np.where(offset_m < 0, room_m * np.tanh(offset_m / room_m), offset_m)
 
@@ -77,7 +84,8 @@ def wall_labels(
     shift = np.rint((0.5 * pleura_m + slope * x_m) / cell_m).astype(np.int32)
     z_m = np.arange(-shift.max(), rows - shift.min()) * cell_m
     sheaths = np.abs(noise.child("bundles").smooth(z_m / bundle_m, x_m / (6 * bundle_m))) < 0.07
-    labels[np.take_along_axis(sheaths, row + (shift.max() - shift)[None, :], axis=0)] = Label.CONNECTIVE
+    for run, first in runs(shift.max() - shift):
+        labels[:, run][sheaths[first : first + rows, run]] = Label.CONNECTIVE
     labels[above(fat_m + fascia_m)] = Label.CONNECTIVE
 
     fat = above(fat_m)[: max(round(fat_m.max() / cell_m), 1)]
@@ -85,3 +93,9 @@ def wall_labels(
     labels[: len(fat)][fat & (np.abs(septa) > 0.08)] = Label.FAT
     labels[above(skin_m) | ~above(pleura_m - settings.pleura_thickness_m)] = Label.CONNECTIVE
     return labels
+
+
+def runs(values: Integer[np.ndarray, " x"]) -> Iterator[tuple[slice, int]]:
+    """Each run of equal values, and that value. Columns that slide alike are copied together."""
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]):
+        yield slice(start, stop), int(values[start])
