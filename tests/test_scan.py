@@ -66,3 +66,9 @@ def test_a_scan_is_batched_and_differentiated():
 
 def test_big_endian_data_is_taken():
     assert jnp.asarray(small_scan(data=np.full((3, 8, 32), 7, ">i2")).data).max() == 7
+
+
+def test_lists_and_one_start_time_are_taken():
+    transmits = replace(walking(events=3), angles_deg=[0, 0, 0])
+    scan = small_scan(data=np.ones((3, 8, 32)).tolist(), transmits=transmits, start_s=1e-6)
+    assert scan.data.shape == (3, 8, 32) and scan.start_s.tolist() == [1e-6] * 3

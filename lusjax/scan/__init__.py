@@ -11,6 +11,7 @@ taken at `start_s + n / sampling_frequency_hz` on that clock.
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float, Inexact
 
@@ -60,9 +61,12 @@ class Scan:
     provenance: str = ""
 
     def __post_init__(self) -> None:
-        if not self.data.dtype.isnative:  # JAX takes no other byte order
-            object.__setattr__(self, "data", self.data.astype(self.data.dtype.newbyteorder("=")))
         events, channels = self.transmits.receivers.shape
+        if not isinstance(self.data, jax.Array):
+            data = np.asarray(self.data)  # JAX takes no list, and no other byte order
+            object.__setattr__(self, "data", data.astype(data.dtype.newbyteorder("="), copy=False))
+        start_s = np.asarray(self.start_s, float)
+        object.__setattr__(self, "start_s", start_s if start_s.ndim else np.full(events, start_s))
         LusjaxError.unless(
             self.data.ndim == 3 and self.data.shape[::2] == (events, channels) and self.data.size,
             f"the data's shape is {self.data.shape}, not {events} events of {channels} channels",

@@ -39,6 +39,8 @@ class Transmits:
     peak_time_s: float = 0.0
 
     def __post_init__(self) -> None:
+        for name in ("delays_s", "weights", "receivers", "origins_m", "angles_deg", "focus_m"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name)))
         LusjaxError.unless(
             self.delays_s.ndim == 2 and self.delays_s.size, "the delays must be [event, element]"
         )
