@@ -89,14 +89,16 @@ def video(frames, container, codec, pixels="yuv420p", times_ms=None, muxing=None
     file = io.BytesIO()
     with av.open(file, "w", format=container, options=muxing) as output:
         stream = output.add_stream(codec, rate=25, options=options)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:], pixels
+        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixels
         stream.bit_rate = 100 * frames[0].size
         if times_ms:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)
         for index, grey in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(rgb(grey), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.ascontiguousarray(grey if grey.ndim == 3 else rgb(grey)), format="rgb24"
+            )
             if times_ms:
                 frame.pts, frame.time_base = times_ms[index], Fraction(1, 1000)
             output.mux(stream.encode(frame))

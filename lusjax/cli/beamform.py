@@ -13,9 +13,11 @@ def command(
     config: Annotated[
         Path | None, typer.Option(help="TOML with f_number, dynamic_range_db and gain_db_cm_mhz.")
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that lusjax did not write.")] = False,
 ) -> None:
     """Draw the B-mode of a scan, with axes in millimetres."""
     from lusjax.errors import LusjaxError, SettingsError
+    from lusjax.io.overwrite import require_replaceable
     from lusjax.io.scans import read_scan
     from lusjax.physics.beamforming import BeamformSettings, beamform
     from lusjax.report.bmode import write_bmode
@@ -24,6 +26,7 @@ def command(
     SettingsError.unless(
         out.suffix.lower() in (".png", ".pdf", ".svg"), f"--out must end in .png, .pdf or .svg: {out}"
     )
+    require_replaceable(out, force)
     settings, channels = load_settings(BeamformSettings(), config), read_scan(scan, frame)
     try:
         bmode = beamform(channels, settings)

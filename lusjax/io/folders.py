@@ -1,8 +1,16 @@
-"""Listing the files below a folder."""
+"""Paths as users give them, and the files below a folder."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
+
+from lusjax.errors import LusjaxError
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """A caller's path, with `~` expanded. Anything else gets an error that says what it is."""
+    LusjaxError.unless(isinstance(path, str | os.PathLike), f"a path is needed, not a {type(path).__name__}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on a file named ~x)
 
 
 def walk_files(folder: Path) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Files of channel data, told apart by their content."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 
 from lusjax.errors import LusjaxError
 from lusjax.io.atomic import atomic_path
+from lusjax.io.folders import as_path
 from lusjax.io.rf import must, pybf, uff, verasonics, zea
 from lusjax.io.rf.common import Recording, check_size
 from lusjax.io.rf.matlab import Version5, Version73, Workspace
@@ -21,14 +23,20 @@ def write_scan(scan: Scan, path: Path | str, compact: bool = False) -> None:
     """Save `scan` in zea's layout, atomically.
 
     Args:
-        path: The file to write. `read_scan` and zea both open it.
-        compact: Store 16-bit integers, which halves the size. A step is 90 dB below the largest sample.
+        path: The file to write. `read_scan` and zea both open it. A link is followed.
+        compact: Store 16-bit integers, which halves the size. A step is 90 dB below the largest sample;
+            samples that are 16-bit integers already stay as they are.
 
     >>> lusjax.write_scan(lusjax.read_scan("scan.h5"), "small.h5", compact=True)
     """
+    LusjaxError.unless(
+        isinstance(scan, Scan), f"write_scan takes a Scan and then a path, not a {type(scan).__name__}"
+    )
+    target = Path(os.path.realpath(as_path(path)))
+    LusjaxError.unless(not target.is_dir(), f"{path}: is a folder")
     check_size(*scan.data.shape)
     # From this version on, HDF5 keeps checksums of its own structures.
-    with atomic_path(Path(path)) as unfinished, h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
+    with atomic_path(target) as unfinished, h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
         zea.write(file, scan, compact)
 
 
@@ -45,16 +53,16 @@ def read_scan(path: Path | str, frame: int = 0) -> Scan:
     >>> lusjax.read_scan("scan.h5").probe.elements
     256
     """
-    with _open(Path(path)) as recording:
+    with _open(as_path(path)) as recording:
         LusjaxError.unless(
-            0 <= frame < recording.frames, f"it has no frame {frame}, only 0 to {recording.frames - 1}"
+            frame in range(recording.frames), f"it has no frame {frame}, only 0 to {recording.frames - 1}"
         )
-        return _finite(recording.read(frame))
+        return _finite(recording.read(int(frame)))
 
 
 def read_scans(path: Path | str) -> Iterator[Scan]:
     """Every frame of a file, oldest first, one at a time."""
-    with _open(Path(path)) as recording:
+    with _open(as_path(path)) as recording:
         for frame in range(recording.frames):
             yield _finite(recording.read(frame))
 
@@ -73,6 +81,15 @@ def is_scan_file(path: Path | str) -> bool:
         return False
     except Exception:
         return True
+
+
+def is_own_scan(path: Path) -> bool:
+    """Whether `write_scan` wrote the file."""
+    try:
+        with h5py.File(path, "r") as file:
+            return zea.is_ours(file)
+    except OSError:
+        return False
 
 
 def _find_reader(path: Path, stack: ExitStack) -> Callable[[], Recording] | None:

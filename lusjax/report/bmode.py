@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from lusjax.io.atomic import atomic_path
+from lusjax.io.overwrite import sealed_path
 from lusjax.physics.bmode import BMode
 
 _ZOOM = 4
@@ -31,5 +31,5 @@ def write_bmode(bmode: BMode, path: Path) -> None:
     figure = Figure(size, layout="compressed")
     axes = figure.subplots()
     figure.colorbar(draw_bmode(axes, bmode), ax=axes, label="Echo (dB)")
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=150, bbox_inches="tight")
+    with sealed_path(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")

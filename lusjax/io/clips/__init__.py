@@ -3,19 +3,20 @@
 import re
 import stat
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count, islice
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from lusjax.ahead import ahead
-from lusjax.clip import Clip, ClipStream
+from lusjax.clip import Clip, ClipStream, stated
 from lusjax.errors import LusjaxError
-from lusjax.io.clips.frames import FrameSource, NotAClipError, check_size
-from lusjax.io.folders import walk_files
+from lusjax.io.clips.frames import Decoded, FrameSource, Mask, NotAClipError, SingleFrame, check_size
+from lusjax.io.folders import as_path, walk_files
 
 MAX_LOADED_PIXELS = 4_000_000_000
 _CHUNK_FRAMES, _CHUNK_PIXELS = 64, 32_000_000
@@ -45,7 +46,7 @@ def open_clip(path: str | PathLike[str]) -> ClipStream:
     >>> sum(len(chunk.frames) for chunk in lusjax.open_clip("clip.mp4"))
     12
     """
-    return _open(Path(path))[0]
+    return _stream(_open(as_path(path)))
 
 
 def read_clip(path: str | PathLike[str]) -> Clip:
@@ -60,21 +61,81 @@ def read_clip(path: str | PathLike[str]) -> Clip:
     >>> lusjax.read_clip("clip.mp4").frames.shape
     (12, 192, 256)
     """
-    path = Path(path)
-    stream, count = _open(path)
+    path = as_path(path)
+    source = _open(path)
     too_long = LusjaxError(f"{path.name}: too long to load whole; open_clip reads it in chunks")
-    if count * stream.shape[0] * stream.shape[1] > MAX_LOADED_PIXELS:
+    if source.count * source.shape[0] * source.shape[1] > MAX_LOADED_PIXELS:
         raise too_long
-    pixels, times = bytearray(), []
-    for chunk in stream:
-        pixels += chunk.frames.data
-        times.append(chunk.times_s)
+    pixels, times, colours = bytearray(), [], []
+    for frame, time_s, coloured in source.frames(source.full_scale):
+        pixels += frame.tobytes()
+        times.append(time_s)
+        colours.append(coloured)
         if len(pixels) > MAX_LOADED_PIXELS:
             raise too_long
-    frames = np.frombuffer(pixels, np.uint8).reshape(-1, *stream.shape)
-    known = [part for part in times if part is not None]
-    times_s = np.concatenate(known) if len(known) == len(times) else None
-    return Clip(frames, stream.pixel_spacing_m, times_s, stream.region, stream.pixel_aspect)
+    return _clip(np.frombuffer(pixels, np.uint8).reshape(-1, *source.shape), times, colours, source)
+
+
+def open_frames(paths: Sequence[str | PathLike[str]]) -> ClipStream:
+    """Open pictures or DICOM files of one frame each, and of one size, as one clip.
+
+    They share one grey scale. The spacing and the region are kept where all the files agree on them.
+
+    Args:
+        paths: In the order of the frames. `single_frame_key` tells which files belong together.
+
+    Returns:
+        A stream as `open_clip` gives it.
+    """
+    files = [as_path(path) for path in paths]
+    LusjaxError.unless(files, "no frames were given")
+    check_size(len(files), 1, 1)
+    sources = [_open(path) for path in files]
+    first = sources[0]
+    for path, source in zip(files, sources, strict=True):
+        LusjaxError.unless(source.count == 1, f"{path.name}: it has {source.count} frames, not one")
+        LusjaxError.unless(source.shape == first.shape, f"{path.name}: not the size of {files[0].name}")
+    check_size(len(files), *first.shape)
+    times_s = _series_times_s([single_frame_key(path) or SingleFrame(first.shape) for path in files])
+
+    def frames(full_scale: int) -> Iterator[Decoded]:
+        for source, time_s in zip(sources, times_s, strict=True):
+            yield from (decoded._replace(time_s=time_s) for decoded in source.frames(full_scale))
+
+    agreed = {
+        name: value
+        for name, value in stated(first).items()
+        if all(getattr(each, name) == value for each in sources)
+    }
+    full_scale = max(source.full_scale for source in sources)
+    return _stream(FrameSource(frames, first.shape, len(files), full_scale, **agreed))
+
+
+def single_frame_key(path: str | PathLike[str]) -> SingleFrame | None:
+    """The header of a picture or DICOM file of one frame. None for any other file, or a damaged one."""
+    from lusjax.io.clips.dicom import single_dicom
+    from lusjax.io.clips.pictures import single_picture
+
+    path = as_path(path)
+    with suppress(LusjaxError), _reading(path):
+        if describe := {"DICOM file": single_dicom, "picture": single_picture}.get(_kind(path)):
+            return describe(path)
+    return None
+
+
+def _series_times_s(keys: list[SingleFrame]) -> Sequence[float | None]:
+    """From the frame time that the first file states, or else from the files' clocks if those rise."""
+    if period_s := keys[0].period_s:
+        numbers = np.array([key.instance for key in keys], float)  # They show where a frame is missing.
+        return (
+            period_s * (numbers - numbers[0] if (np.diff(numbers) > 0).all() else np.arange(len(keys)))
+        ).tolist()
+    clocks_s = np.array([key.clock_s for key in keys], float)
+    return (
+        (clocks_s - clocks_s[0]).tolist()
+        if len(keys) > 1 and (np.diff(clocks_s) > 0).all()
+        else [None] * len(keys)
+    )
 
 
 def find_clips(folder: str | PathLike[str]) -> list[Path]:
@@ -124,7 +185,8 @@ def _reading(path: Path, kind: str = "file") -> Iterator[None]:
         raise LusjaxError(f"{path.name}: {from_system or f'the {kind} is damaged or cut short'}") from error
 
 
-def _open(path: Path) -> tuple[ClipStream, int]:
+def _open(path: Path) -> FrameSource:
+    """The file's frames, checked as they come, with times from the first and errors that name the file."""
     with _reading(path):
         kind = _kind(path)
     if kind == "DICOM file":
@@ -136,31 +198,45 @@ def _open(path: Path) -> tuple[ClipStream, int]:
     with _reading(path, kind):
         source = reader(path)
 
-    def chunks() -> Iterator[Clip]:
-        pending = _chunks(source)
-        while True:
+    def frames(full_scale: int) -> Iterator[Decoded]:
+        pending, start_s = source.frames(full_scale), None
+        for number in count(1):
             with _reading(path, kind):
-                chunk = next(pending, None)
-            if chunk is None:
-                return
-            yield chunk
+                if (decoded := next(pending, None)) is None:
+                    return
+                LusjaxError.unless(decoded.grey.shape == source.shape, "its frames differ in size")
+                check_size(number, *source.shape)
+            start_s = decoded.time_s if start_s is None else start_s
+            yield (
+                decoded
+                if decoded.time_s is None
+                else decoded._replace(time_s=decoded.time_s - (start_s or 0))
+            )
 
-    stream = ClipStream(
-        lambda: ahead(chunks()), source.shape, source.pixel_spacing_m, source.region, source.pixel_aspect
-    )
-    return stream, source.count
+    return replace(source, frames=frames)
 
 
-def _chunks(source: FrameSource) -> Iterator[Clip]:
+def _stream(source: FrameSource) -> ClipStream:
     size = max(1, min(_CHUNK_FRAMES, _CHUNK_PIXELS // (source.shape[0] * source.shape[1])))
-    timed_frames, count, start_s = source.frames(), 0, None
-    while batch := list(islice(timed_frames, size)):
-        frames, times = zip(*batch, strict=True)
-        if any(frame.shape != source.shape for frame in frames):
-            raise LusjaxError("its frames differ in size")
-        count += len(frames)
-        check_size(count, *source.shape)
-        start_s = times[0] if start_s is None else start_s
-        times_s = None if None in times else np.array(times) - start_s
-        pixels = np.ascontiguousarray(np.stack(frames))
-        yield Clip(pixels, source.pixel_spacing_m, times_s, source.region, source.pixel_aspect)
+
+    def chunks() -> Iterator[Clip]:
+        pending = source.frames(source.full_scale)
+        while batch := list(islice(pending, size)):
+            frames, times, colours = zip(*batch, strict=True)
+            yield _clip(np.ascontiguousarray(np.stack(frames)), times, colours, source)
+
+    return ClipStream(lambda: ahead(chunks()), source.shape, **stated(source))
+
+
+def _clip(
+    frames: np.ndarray,
+    times: Sequence[float | None],
+    colours: Sequence[Callable[[], Mask] | None],
+    source: FrameSource,
+) -> Clip:
+    def coloured(index: int) -> Mask:
+        find = colours[index]
+        return find() if find else np.zeros(source.shape, bool)
+
+    times_s = None if None in times else np.array(times)
+    return Clip(frames, times_s=times_s, coloured=coloured if any(colours) else None, **stated(source))

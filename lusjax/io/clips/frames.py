@@ -1,10 +1,11 @@
 """What the readers of DICOM, video and pictures share: the limits, grey levels and the errors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Bool, UInt8
 from PIL import Image
 
 from lusjax.errors import LusjaxError
@@ -14,7 +15,36 @@ MAX_FRAME_PIXELS = 40_000_000
 MAX_CLIP_PIXELS = 50_000_000_000
 
 Frame = UInt8[np.ndarray, "row column"]
-TimedFrames = Iterator[tuple[Frame, float | None]]
+Mask = Bool[np.ndarray, "row column"]
+EIGHT_BITS = 256
+_HOT_SHARE = 0.001  # of a frame's pixels, which may be brighter than its scale
+_STRONG_CHROMA, _STRONG_RGB_SPREAD = 24, 48
+
+
+class Decoded(NamedTuple):
+    """A frame. `coloured()` says which of its pixels were in strong colour, and is None in a grey file."""
+
+    grey: Frame
+    time_s: float | None = None
+    coloured: Callable[[], Mask] | None = None
+
+
+class SingleFrame(NamedTuple):
+    """What the header of a file of one frame says. All but `shape` come from DICOM, and may be None.
+
+    Attributes:
+        shape: (rows, columns), upright.
+        series: The series' UID. It identifies a patient's study, so it must reach no output.
+        clock_s: The time of day at which the frame was made.
+        period_s: The time between frames, which only a frame of a cine states.
+    """
+
+    shape: tuple[int, int]
+    series: str | None = None
+    sop_class: str | None = None
+    instance: int | None = None
+    clock_s: float | None = None
+    period_s: float | None = None
 
 
 class NotAClipError(LusjaxError):
@@ -23,14 +53,22 @@ class NotAClipError(LusjaxError):
 
 @dataclass(frozen=True)
 class FrameSource:
-    """An opened file. `frames()` decodes it from the start."""
+    """An opened file, with what it states as in `Clip`.
 
-    frames: Callable[[], TimedFrames]
+    Attributes:
+        frames: Decodes it from the start, at this file's `full_scale` or at one that several files share.
+        full_scale: The size of the range of stored values that become 0 to 255. Files of 8 bits ignore it.
+    """
+
+    frames: Callable[[int], Iterator[Decoded]]
     shape: tuple[int, int]
     count: int
+    full_scale: int = EIGHT_BITS
     pixel_spacing_m: tuple[float, float] | None = None
     region: tuple[int, int, int, int] | None = None
     pixel_aspect: float = 1.0
+    not_b_mode: str | None = None
+    slicer_spacing_m: tuple[float, float] | None = None
 
 
 def check_size(count: int, rows: int, columns: int) -> None:
@@ -55,3 +93,34 @@ def cut_short(detail: str = "the end of the file is missing") -> LusjaxError:
 def luma(rgb: UInt8[np.ndarray, "row column 3"]) -> Frame:
     """Brightness by ITU-R 601, which leaves grey pixels exactly as they are."""
     return np.asarray(Image.fromarray(np.ascontiguousarray(rgb)).convert("L"))
+
+
+def used_scale(frames: Iterable[np.ndarray], stated: int) -> int:
+    """The range that deep frames really use, since exports put 8 or 12 bits in 16 without saying so.
+
+    It is the least of 8, 10, 12 and 14 bits that holds every frame, or else `stated`. Hot pixels do not
+    count, nor does text drawn in the stated white. If all is as stated, one bright frame ends the search.
+    """
+    scale = EIGHT_BITS
+    for frame in frames:
+        while scale < stated and ((frame >= scale) & (frame < stated - 1)).mean() > _HOT_SHARE:
+            scale *= 4
+        if scale >= stated:
+            return stated
+    return scale
+
+
+def colour_of_rgb(rgb: UInt8[np.ndarray, "row column 3"]) -> Callable[[], Mask]:
+    """`Decoded.coloured` for an RGB frame. It keeps a quarter of the pixels, as video does."""
+    kept, shape = rgb[::2, ::2].copy(), rgb.shape[:2]
+    return lambda: _enlarged(np.ptp(kept, axis=-1) > _STRONG_RGB_SPREAD, shape)
+
+
+def colour_of_chroma(chroma: Iterable[np.ndarray], shape: tuple[int, ...]) -> Callable[[], Mask]:
+    """`Decoded.coloured` for the Cb and Cr planes of a frame of `shape`, at any resolution."""
+    kept = np.stack(list(chroma))
+    return lambda: _enlarged(np.abs(kept.astype(np.int16) - 128).max(axis=0) > _STRONG_CHROMA, shape)
+
+
+def _enlarged(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    return np.asarray(Image.fromarray(mask).resize((shape[1], shape[0]), Image.Resampling.NEAREST))

@@ -19,6 +19,10 @@ def recognises(file: h5py.File) -> bool:
     return "zea_version" in file.attrs or ("data" in file and "scan" in file)
 
 
+def is_ours(file: h5py.File) -> bool:
+    return "custom/lusjax_format_version" in file
+
+
 def write(file: h5py.File, scan: Scan, compact: bool) -> None:
     """Fill an empty file."""
     probe, transmits, data = scan.probe, scan.transmits, scan.data
@@ -90,7 +94,7 @@ def open_recording(file: h5py.File) -> Recording:
     )
     frames, events, samples, channels, parts = raw.shape
     check_size(events, samples, channels)
-    own = file["custom"] if "custom/lusjax_format_version" in file else {}
+    own = file["custom"] if is_ours(file) else {}
     version = number(own, "lusjax_format_version", FORMAT_VERSION)
     LusjaxError.unless(
         version == FORMAT_VERSION,

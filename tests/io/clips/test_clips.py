@@ -26,15 +26,6 @@ def texture(shape):
 FRAMES = texture((5, 48, 64))
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        (tmp_path / "IM0001").write_bytes(content)
-        return read_clip(tmp_path / "IM0001")
-
-    return read
-
-
 @pytest.mark.parametrize("form", files.LOSSLESS)
 @pytest.mark.parametrize("shape", [(5, 48, 64), (3, 33, 35), (1, 3, 32)])
 def test_lossless_forms_give_the_same_frames(read, form, shape):
@@ -122,6 +113,7 @@ def test_pictures_are_upright_and_keep_their_levels(read):
 DOPPLER = files.region(0, 30, 63, 47, (0.004, 2.5), spatial_format=3, kind=3, units=4)
 M_MODE = files.region(0, 0, 63, 47, (0.004, 0.03), spatial_format=2)
 COLOUR_BOX = files.region(20, 10, 30, 20, (0.01, 0.03), kind=2)
+STALE = files.region(8, 4, 119, 89)  # of a picture twice the size
 TISSUE = files.region(4, 2, 59, 29, (0.01, 0.03))
 
 
@@ -130,7 +122,15 @@ TISSUE = files.region(4, 2, 59, 29, (0.01, 0.03))
     [
         ([TISSUE], None, (3e-4, 1e-4), (2, 4, 30, 60)),
         ([DOPPLER, M_MODE, COLOUR_BOX, TISSUE], [1, 1], (3e-4, 1e-4), (2, 4, 30, 60)),
-        ([files.region(4, 2, 600, 400)], None, (2e-4, 2e-4), (2, 4, 48, 64)),
+        ([files.region(4, 2, 67, 50)], None, (2e-4, 2e-4), (2, 4, 48, 64)),
+        ([STALE], None, None, None),
+        ([STALE], [0.2, 0.2], None, None),
+        ([STALE], [0.4, 0.4], (4e-4, 4e-4), None),
+        ([files.region(70, 50, 120, 90)], None, None, None),
+        ([files.region(0, 2, 31, 40), files.region(32, 2, 60, 44)], None, (2e-4, 2e-4), (2, 0, 45, 61)),
+        ([files.region(0, 2, 31, 40), files.region(32, 2, 60, 44, (0.04, 0.04))], None, None, (2, 0, 45, 61)),
+        ([TISSUE, files.region(0, 40, 9, 47, (0.1, 0.1))], None, (3e-4, 1e-4), (2, 4, 30, 60)),
+        ([files.region(4, 2, 59, 29, (1, 1))], None, None, (2, 4, 30, 60)),
         ([COLOUR_BOX], None, (3e-4, 1e-4), None),
         ([files.region(4, 2, 59, 29, (1, 1), units=0)], None, None, (2, 4, 30, 60)),
         ([M_MODE], [0.2, 0.4], (2e-4, 4e-4), None),
@@ -163,8 +163,8 @@ def test_frame_times(read, tags, times_ms):
 @pytest.mark.parametrize(
     ("name", "shape", "spacing_m"),
     [
-        ("ybr_color", (30, 240, 320), 5.10497e-4),
-        ("palette_color", (1, 350, 800), 2.62288e-4),
+        ("ybr_color", (30, 240, 320), None),  # Both were made smaller, and kept their regions.
+        ("palette_color", (1, 350, 800), None),
         ("rgb_color", (1, 240, 320), None),
         ("jpeg2k", (1, 480, 640), None),
     ],
