@@ -1,11 +1,14 @@
 """The lines of a clip. Points are (x, y) in the input's own pixels, whose centres are whole numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lusjax.sector import Sector
 
 Point = tuple[float, float]
 Polyline = tuple[Point, ...]
+
+MOST_LINES = 10  # that a zone counts, as white lung does
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,12 @@ class BLine:
 
 @dataclass(frozen=True)
 class FrameLines:
-    """The lines of one frame. Without a pleura there are no other lines, and the figures are None."""
+    """The lines of one frame. Without a pleura there are no other lines, and the figures are None.
+
+    Attributes:
+        pleura: The pleura in the widest rib space.
+        pleura_pieces: The pleura in each rib space, from left to right, where it was looked for between ribs.
+    """
 
     index: int
     time_s: float | None
@@ -42,6 +50,12 @@ class FrameLines:
     b_lines: tuple[BLine, ...] = ()
     b_line_count: int | None = None
     percent_pleura: float | None = None
+    pleura_pieces: tuple[Polyline, ...] = ()
+
+    @property
+    def rib_spaces(self) -> tuple[Polyline, ...]:
+        """All of the pleura that is in view."""
+        return self.pleura_pieces or ((self.pleura,) if self.pleura else ())
 
 
 @dataclass(frozen=True)
@@ -69,3 +83,15 @@ class ClipLines:
     sector: Sector | None
     shape: tuple[int, int]
     pixel_spacing_m: tuple[float, float] | None = None
+    slicer_spacing_m: tuple[float, float] | None = None  # what 3D Slicer takes a DICOM file's pixels to be
+
+
+def count_lines(lines: Sequence[BLine], percents: Sequence[float]) -> int:
+    """A line counts once, and a band as the percentage of the pleura that it covers, over ten."""
+    counts = (max(1, p / 10) if line.confluent else 1 for line, p in zip(lines, percents, strict=True))
+    return min(MOST_LINES, round(sum(counts)))
+
+
+def lus_score(count: int, percent_pleura: float, bands: int) -> int:
+    """2 where over half of the pleura is covered; else 1 for a band or three lines; else 0."""
+    return 2 if percent_pleura > 50 else int(count > 2 or bands > 0)

@@ -26,7 +26,9 @@ def analyse_clip(clip: ClipStream, settings: DetectionSettings, transform: LineT
         summary = Summary(False, screen.reason)
     else:
         summary = (_tracked if tracked else _frame_by_frame)(frames, screen, settings, transform)
-    result = ClipLines(tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m)
+    result = ClipLines(
+        tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m, clip.slicer_spacing_m
+    )
     return _with_scale(result) if summary.assessable else _without_lines(result)
 
 

@@ -48,7 +48,7 @@ def brightest_beam(phantom: Phantom) -> ClipLines:
     assert sector is not None
     for picture, frame in zip(phantom.clip.frames, phantom.lines.frames, strict=True):
         if frame.pleura:
-            beam, depth = sector.to_beams(*np.array(frame.pleura).T)
+            beam, depth = sector.to_beams(*np.concatenate(frame.rib_spaces).T)
             beams = np.linspace(beam[0], beam[-1], 128)
             depths = np.linspace(np.interp(beams, beam, depth), 1, 32)
             x, y = sector.to_pixels(np.broadcast_to(beams, depths.shape), depths)

@@ -10,8 +10,10 @@ from scipy.ndimage import binary_dilation
 from lusjax.clip import Clip
 from lusjax.lines import ClipLines
 from lusjax.sector import Sector
-from lusjax.simulation.phantom.scene import BEAM, BEAMS, DEPTH, DEPTHS, BeamImage, Scene
-from lusjax.simulation.phantom.settings import PhantomSettings, Streak, random_settings
+from lusjax.simulation.phantom.brushes import BEAM, BEAMS, DEPTH, DEPTHS, BeamImage
+from lusjax.simulation.phantom.drawn import random_settings
+from lusjax.simulation.phantom.scene import Scene
+from lusjax.simulation.phantom.settings import PhantomSettings, Streak
 from lusjax.simulation.phantom.truth import Moment, true_lines, true_summary
 
 __all__ = ["FIRST_TEST_SEED", "Phantom", "PhantomSettings", "Streak", "make_phantom", "random_settings"]
@@ -22,11 +24,17 @@ FIRST_TEST_SEED = 1_000_000
 
 @dataclass(frozen=True)
 class Phantom:
-    """A clip and its true lines. `clean` holds the same frames without speckle, if they were asked for."""
+    """A clip and its true lines.
+
+    Attributes:
+        wall: The depth at which the wall ends in each beam, as a share of the beams' length.
+        clean: The same frames without speckle, if they were asked for.
+    """
 
     clip: Clip
     lines: ClipLines
     settings: PhantomSettings
+    wall: Float[np.ndarray, " beam"]
     clean: UInt8[np.ndarray, "frame row column"] | None = None
 
 
@@ -68,10 +76,10 @@ def make_phantom(seed: int, settings: PhantomSettings | None = None, *, clean: b
     pixel_m = settings.depth_m / beam_length_px
     truth = tuple(true_lines(scene, sector, moment, pixel_m) for moment in moments)
     depth = np.average(scene.pleura, weights=scene.open + 1e-6) * np.mean([m.stretch for m in moments])
-    summary = true_summary(truth, float(depth) * settings.depth_m)
+    summary = true_summary(truth, float(depth) * settings.depth_m, settings.finding)
     clip = Clip(frames, (pixel_m, pixel_m), np.array([moment.time_s for moment in moments]))
     lines = ClipLines(truth, summary, sector, settings.shape, clip.pixel_spacing_m)
-    return Phantom(clip, lines, settings, clean_frames)
+    return Phantom(clip, lines, settings, scene.pleura, clean_frames)
 
 
 def _place_sector(settings: PhantomSettings, rng: np.random.Generator) -> tuple[Sector, float]:

@@ -3,18 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Complex
 from scipy.ndimage import gaussian_filter
 
 from lusjax.sector import Sector
+from lusjax.simulation.phantom.airless import paint_airless
+from lusjax.simulation.phantom.brushes import (
+    BEAM,
+    BEAMS,
+    DEPTH,
+    DEPTHS,
+    BeamImage,
+    Profile,
+    bell,
+    step,
+    texture,
+)
 from lusjax.simulation.phantom.settings import PhantomSettings, Streak
-
-DEPTHS, BEAMS = 320, 192
-DEPTH = np.linspace(0, 1, DEPTHS, dtype=np.float32)[:, None]
-BEAM = np.linspace(0, 1, BEAMS, dtype=np.float32)
-
-BeamImage = Float[np.ndarray, "depth beam"]
-Profile = Float[np.ndarray, " beam"]
 
 
 class Scene:
@@ -31,20 +36,22 @@ class Scene:
         self.pleura, slope = _pleura(settings, sector, rng)
         self.facing = np.exp(-((np.arctan(slope) / np.radians(28)) ** 2)).astype(np.float32)
         self._below = DEPTH - self.pleura
-        self._in_lung = _step(self._below / 0.008 + 0.5)
+        self._in_lung = step(self._below / 0.008 + 0.5)
         self._under = np.maximum(self._below, 0)
         self._thickness = rng.uniform(0.005, 0.009) * (1.3 if settings.probe == "linear" else 1)
-        self._pleural_line = _bell(self._below / self._thickness)
+        self._pleural_line = bell(self._below / self._thickness)
         self._wall = self._paint_wall()
         self.open, self._shadow, self._bone = self._paint_ribs()
         self._a_lines = self._paint_a_lines()
-        self._haze = settings.lung_db - settings.fade_db * self._under + 1.4 * self._texture(25, 14)
+        self._haze = settings.lung_db - settings.fade_db * self._under + 1.4 * texture(self._rng, 25, 14)
         self._haze += 4 * np.exp(-self._under / 0.06) + 3 * (self.facing - 1)
         for line in settings.z_lines:
-            self._haze += line.contrast_db * _across(line) * _bell(self._under / rng.uniform(0.07, 0.2))
-        self._rungs = 1 + 0.14 * self._texture(1.5, 8)
-        self._grain = self._texture(0, 2.5)[0]
+            self._haze += line.contrast_db * _across(line) * bell(self._under / rng.uniform(0.07, 0.2))
+        self._rungs = 1 + 0.14 * texture(self._rng, 1.5, 8)
+        self._grain = texture(self._rng, 0, 2.5)[0]
         self._wall_speckle, self._lung_speckle, self._noise = (self._speckle(n) for n in (1, 2, 2))
+        self._a_lines += settings.reverberation * self._paint_reverberation()
+        self._airless = paint_airless(settings, self._below, rng) if settings.finding != "aerated" else None
 
     def b_lines(self, breath: float) -> list[tuple[Streak, float]]:
         """Each B-line where it is now, with the share of its contrast that is in the scan plane."""
@@ -71,6 +78,8 @@ class Scene:
         lung = self._haze + self._a_lines * (1 - cover) + contrast * self._rungs
         lung += cover * (settings.fade_db / 4) * self._under
         pleura = settings.pleura_db + 7 * (self.facing - 1) + 2 * grain + 0.2 * contrast
+        if self._airless is not None:  # without air, the pleura is one more fascia
+            lung, pleura = np.roll(self._airless, shift // 2, 1), np.minimum(pleura, settings.fascia_db)
         level = self._wall + self._in_lung * (lung - self._wall)
         level += self._pleural_line * np.maximum(pleura - level, 0)
         level += self._shadow * (-30 - level) + self._bone
@@ -87,11 +96,6 @@ class Scene:
         speckle = 20 * np.log10(np.abs(field) + 0.1) + 1.2  # the constant makes the mean zero
         return 10 * np.log10(power + noise), settings.speckle * speckle
 
-    def _texture(self, depths: float, beams: float) -> BeamImage:
-        """Smooth noise of unit variance."""
-        noise = gaussian_filter(self._rng.standard_normal((DEPTHS, BEAMS), np.float32), (depths, beams))
-        return (noise - noise.mean()) / noise.std()
-
     def _speckle(self, pictures: int) -> Complex[np.ndarray, "depths beam"]:
         white = self._rng.standard_normal((2, pictures * DEPTHS, BEAMS), np.float32)
         grain = self.settings.grain
@@ -103,12 +107,14 @@ class Scene:
         rng, nominal = self._rng, self.settings.pleura_depth
         layer = DEPTH / (nominal + (self.pleura - nominal) * np.minimum(DEPTH / self.pleura, 1))
         rows = np.minimum(layer * nominal * DEPTHS, DEPTHS - 1).astype(int)
-        fibres = np.take_along_axis(2.4 * self._texture(1, 7) + 2 * self._texture(7, 40), rows, axis=0)
-        wall = fibres + 6 * _bell(DEPTH / 0.015) - 2 * np.minimum(layer, 1)
+        fibres = np.take_along_axis(
+            2.4 * texture(self._rng, 1, 7) + 2 * texture(self._rng, 7, 40), rows, axis=0
+        )
+        wall = fibres + 6 * bell(DEPTH / 0.015) - 2 * np.minimum(layer, 1)
         for place in rng.uniform(0.15, 0.8, rng.integers(2, 6)):
-            course, patches = self._texture(0, 22)[:2]
+            course, patches = texture(self._rng, 0, 22)[:2]
             strength = self.settings.fascia_db * np.clip(rng.uniform(0.5, 1) + 0.3 * patches, 0, 1.2)
-            line = _bell((layer - place - 0.025 * course) * nominal / rng.uniform(0.003, 0.006))
+            line = bell((layer - place - 0.025 * course) * nominal / rng.uniform(0.003, 0.006))
             wall += line * np.maximum(strength - wall, 0)
         return wall
 
@@ -118,19 +124,26 @@ class Scene:
         shadow, bone = np.zeros((2, DEPTHS, BEAMS), np.float32)
         for centre, width in self.settings.ribs:
             across = (BEAM - centre) / (width / 2)
-            blocked = _step((1 - np.abs(across)) * width / 2 / self._rng.uniform(0.06, 0.16) + 0.5)
+            blocked = step((1 - np.abs(across)) * width / 2 / self._rng.uniform(0.06, 0.16) + 0.5)
             height = self._rng.uniform(0.18, 0.35) * np.sqrt(np.maximum(1 - 0.8 * across**2, 0.05))
             under = DEPTH - self.pleura * (1 - height)
             clear *= 1 - blocked
-            shadow = np.maximum(shadow, blocked * _step(under / 0.05) * self._rng.uniform(0.75, 1))
-            bone += self._rng.uniform(5, 17) * blocked * _bell(across / 0.8) * _bell(under / 0.008)
+            shadow = np.maximum(shadow, blocked * step(under / 0.05) * self._rng.uniform(0.75, 1))
+            bone += self._rng.uniform(5, 17) * blocked * bell(across / 0.8) * bell(under / 0.008)
         return clear, shadow, bone
 
     def _paint_a_lines(self) -> BeamImage:
         lines = np.zeros((DEPTHS, BEAMS), np.float32)
         for order, contrast in self.a_line_contrasts().items():
-            lines += contrast * _bell((DEPTH - order * self.pleura) / (self._thickness * (1 + 0.2 * order)))
+            lines += contrast * bell((DEPTH - order * self.pleura) / (self._thickness * (1 + 0.2 * order)))
         return lines
+
+    def _paint_reverberation(self) -> BeamImage:
+        """The wall's layers again and again, each time fainter, where the beams meet the pleura squarely."""
+        layers = self._wall - gaussian_filter(self._wall, (6, 0))
+        order, within = np.divmod(DEPTH, self.pleura)
+        echoed = np.take_along_axis(layers, (within * (DEPTHS - 1)).astype(int), axis=0)
+        return echoed * self.facing * 0.8**order
 
     def a_line_contrasts(self) -> dict[int, Profile]:
         """The contrast in dB of the echo at each multiple of the pleura's depth."""
@@ -159,16 +172,7 @@ def _pleura(settings: PhantomSettings, sector: Sector, rng: np.random.Generator)
 def _across(line: Streak) -> Profile:
     """A streak's profile: 1 on its axis and about a sixth at its stated edges."""
     half = line.width / 2
-    return _step((half - np.abs(BEAM - np.float32(line.beam))) / np.float32(min(half, 0.03)) + 0.25)
-
-
-def _step(x: np.ndarray) -> np.ndarray:
-    x = np.clip(x, 0, 1)
-    return x * x * (3 - 2 * x)
-
-
-def _bell(x: np.ndarray) -> np.ndarray:
-    return np.exp(-np.minimum(x * x, 30))
+    return step((half - np.abs(BEAM - np.float32(line.beam))) / np.float32(min(half, line.edge)) + 0.25)
 
 
 def _power(level_db: np.ndarray) -> np.ndarray:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lusjax.lines import BLine, FrameLines, Polyline, Summary
+from lusjax.lines import BLine, FrameLines, Polyline, Summary, count_lines, lus_score
 from lusjax.sector import Sector
-from lusjax.simulation.phantom.scene import BEAM, BEAMS, DEPTH, Scene
+from lusjax.simulation.phantom.brushes import BEAM, BEAMS, DEPTH
+from lusjax.simulation.phantom.scene import Scene
+from lusjax.simulation.phantom.settings import Finding
 
 FAINTEST_A_LINE_DB = 3.0
 NARROWEST_B_LINE = 0.015
@@ -35,10 +37,10 @@ def true_lines(scene: Scene, sector: Sector, moment: Moment, pixel_m: float) -> 
 
     points, inside = place(beams, depths)
     visible = inside & (scene.open > 0.5)
-    if visible.sum() < 2:
+    if visible.sum() < 2 or scene.settings.finding != "aerated":
         return FrameLines(moment.index, moment.time_s, None)
 
-    b_lines, covered, count = [], np.zeros(BEAMS, bool), 0
+    b_lines, covered, percents = [], np.zeros(BEAMS, bool), []
     for track, (line, share) in enumerate(scene.b_lines(moment.breath)):
         left, right = line.beam - line.width / 2, line.beam + line.width / 2
         span = visible & (left <= BEAM) & (right >= BEAM)
@@ -56,7 +58,7 @@ def true_lines(scene: Scene, sector: Sector, moment: Moment, pixel_m: float) -> 
             origin_mm = (origin[0] * mm, origin[1] * mm)
             b_lines.append(BLine(origin, end, width, 1.0, track, line.confluent, origin_mm, width * mm))
             covered[part] = True
-            count += max(1, round(10 * len(part) / visible.sum())) if line.confluent else 1
+            percents.append(100 * len(part) / visible.sum())
 
     a_lines = []
     for order, contrast in scene.a_line_contrasts().items():
@@ -64,23 +66,35 @@ def true_lines(scene: Scene, sector: Sector, moment: Moment, pixel_m: float) -> 
         if (shown := inside & visible & ~covered & (contrast >= FAINTEST_A_LINE_DB)).sum() >= 0.08 * BEAMS:
             a_lines.append(_bridged(echo, shown))
     percent = float(100 * covered.sum() / visible.sum())
-    pleura = _bridged(points, visible)
-    return FrameLines(moment.index, moment.time_s, pleura, tuple(a_lines), tuple(b_lines), count, percent)
+    spaces = [np.isin(np.arange(BEAMS), run) for run in _runs(visible)]
+    return FrameLines(
+        moment.index,
+        moment.time_s,
+        pleura=_bridged(points, max(spaces, key=np.count_nonzero)),
+        a_lines=tuple(a_lines),
+        b_lines=tuple(b_lines),
+        b_line_count=count_lines(b_lines, percents),
+        percent_pleura=percent,
+        pleura_pieces=tuple(_bridged(points, space) for space in spaces),
+    )
 
 
-def true_summary(frames: tuple[FrameLines, ...], pleura_depth_m: float) -> Summary:
+def true_summary(frames: tuple[FrameLines, ...], pleura_depth_m: float, finding: Finding) -> Summary:
     """The figures of the frame with most B-lines."""
+    if finding != "aerated":
+        return Summary(False, f"it shows {finding}, not aerated lung")
     worst = max(
         frames, key=lambda frame: (frame.pleura is not None, frame.b_line_count, frame.percent_pleura)
     )
     if worst.b_line_count is None or worst.percent_pleura is None:
         return Summary(False, "no pleural line is in view")
     summary = Summary(True, None, float(worst.b_line_count > 0), worst.b_line_count, worst.percent_pleura)
+    bands = sum(line.confluent for line in worst.b_lines)
     return replace(
         summary,
-        lus_score=2 if worst.percent_pleura > 50 else int(worst.b_line_count > 2),
+        lus_score=lus_score(worst.b_line_count, worst.percent_pleura, bands),
         worst_frame=worst.index,
-        confluent_bands=sum(line.confluent for line in worst.b_lines),
+        confluent_bands=bands,
         a_lines_present=any(frame.a_lines for frame in frames),
         pleura_depth_mm=1e3 * pleura_depth_m,
     )

@@ -93,12 +93,41 @@ def test_only_marks_lie_outside_the_sector(marks):
 def test_any_phantoms_lines_lie_in_the_picture_and_start_on_the_pleura(seed):
     phantom = make_phantom(seed, random_settings(seed, frames=1, shape=(96, 128)))
     frame = phantom.lines.frames[0]
-    points = np.array([*frame.pleura, *(p for line in frame.b_lines for p in (line.origin, line.end))])
+    pleura = np.concatenate(frame.rib_spaces)
+    points = np.array([*pleura, *(p for line in frame.b_lines for p in (line.origin, line.end))])
     assert ((points > -1) & (points < (128, 96))).all()
     for line in frame.b_lines:
-        assert np.interp(line.origin[0], *np.array(frame.pleura).T) == pytest.approx(line.origin[1], abs=1)
+        assert np.interp(line.origin[0], *pleura.T) == pytest.approx(line.origin[1], abs=1)
 
 
 def test_a_wrong_setting_is_named():
     with pytest.raises(SettingsError, match="frames must be positive"):
         PhantomSettings(frames=0)
+
+
+def test_the_true_pleura_stops_at_a_rib():
+    phantom = paint(probe="linear", ribs=((0.4, 0.2),), drift=0)
+    frame, sector = phantom.lines.frames[0], phantom.lines.sector
+    left, right = (sector.to_beams(*np.array(piece).T)[0] for piece in frame.pleura_pieces)
+    assert (left.max(), right.min()) == pytest.approx((0.3, 0.5), abs=0.01)
+    assert frame.pleura == frame.pleura_pieces[1]
+
+
+@pytest.mark.parametrize("finding", ["consolidation", "effusion", "organ", "muscle"])
+def test_only_aerated_lung_has_figures(finding):
+    phantom = paint(finding=finding, b_lines=(Streak(0.5),))
+    assert (phantom.lines.summary.assessable, phantom.lines.frames[0].b_lines) == (False, ())
+    assert finding in phantom.lines.summary.reason
+
+
+def test_an_effusion_is_black_under_the_wall():
+    wet, dry = paint(finding="effusion"), paint()
+    points = np.c_[wet.lines.sector.to_pixels(np.linspace(0.4, 0.6, 9), np.full(9, 0.27))]
+    assert np.median(grey_at(wet.clean[0], points)) < 0.4 * np.median(grey_at(dry.clean[0], points))
+
+
+def test_varied_phantoms_have_narrow_rib_spaces_and_soft_bands():
+    drawn = [random_settings(seed, varied=True) for seed in range(60)]
+    gaps = [b - a - (v + w) / 2 for s in drawn for (a, v), (b, w) in zip(s.ribs, s.ribs[1:], strict=False)]
+    assert 0.19 < min(gaps) < 0.25
+    assert max(line.edge for settings in drawn for line in settings.b_lines) > 0.06
