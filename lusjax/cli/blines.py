@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from lusjax.cli._shard import Shard, parse_shard
 from lusjax.cli._shared import Config, Method, Results, Weights, finish_batch, load_detector
 from lusjax.errors import SettingsError
 
@@ -18,7 +19,7 @@ _RESULT = "B-lines {b_line_count}, pleura covered {percent_pleura:.0f}%, LUS sco
 def command(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", help="DICOM, video, picture or RF files, or folders of them."),
+        Argument(metavar="INPUT...", help="DICOM, video, picture or RF files, or folders or zips of them."),
     ],
     out: Results,
     method: Method = None,
@@ -46,6 +47,17 @@ def command(
     ] = None,
     report: Annotated[bool, Option(help="Draw report.html, and each clip's worst frame.")] = True,
     video: Annotated[bool, Option("--video", help="Draw an annotated mp4 of each clip.")] = False,
+    pixel_mm: Annotated[float | None, Option(help="A pixel's width, for files that state no scale.")] = None,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="The frame rate, for files that state none.")
+    ] = None,
+    join_frames: Annotated[
+        bool,
+        Option(
+            "--join-frames", help="Read numbered pictures, or a DICOM series of single frames, as one clip."
+        ),
+    ] = False,
+    shard: Shard = "0/1",
 ) -> None:
     """Find the pleura, A-lines and B-lines in clips."""
     from lusjax.workflows.batch import Batch
@@ -61,6 +73,10 @@ def command(
         key=pseudonyms,
         exams=exams,
         zones=zones,
+        pixel_mm=pixel_mm,
+        rate_hz=rate,
+        join_frames=join_frames,
+        shard=parse_shard(shard),
         run=Batch.run_with_progress,
     )
     finish_batch(outcomes, _RESULT, out, report)

@@ -1,38 +1,173 @@
 """The rows of an output folder's summary and report, which add up from one command to the next."""
 
 import hashlib
+import itertools
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any
 
+from lusjax import __version__
+from lusjax.io.results import Record, read_result
+from lusjax.io.tables import format_table
+from lusjax.study.inputs import Input
 from lusjax.study.output_folder import OutputFolder
 
-_LISTING = ".lusjax/listing-1"  # JSON, without the suffix, so that a search for results passes it by
+SUMMARY, SKIPPED = "summary.csv", "skipped.csv"
+# JSON without the suffix, so that a search for results passes it by. The number is the format's version.
+_LISTING, _LISTING_1 = ".lusjax/listing-2", ".lusjax/listing-1"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Entry:
     """A file that some command was given, or found.
 
     Attributes:
-        row: Its `source`, `status` and `reason`; and its figures, `result` and `view`, if it has any.
+        source: Its name, which no other entry has.
+        name: The file's own name, or its pseudonym.
         folder: The `folder_check` of its own folder.
         searched: That of the folder that was given, or None if the file itself was.
+        fingerprint: That of its bytes, once they have been read.
+        id: Stays the same when the clip is moved or named otherwise, and changes with its bytes.
+        row: Its `source`, `status` and `reason`; and its figures, `result` and `view`, if it has any.
+            Empty until a command has dealt with it.
         method: The version, settings and weights behind its figures. Empty if it has none.
+        absent: Whether no such file was there. A mistyped name is listed by its own command only.
     """
 
-    row: dict[str, Any]
+    source: str
+    name: str
     folder: str
     searched: str | None
-    method: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    id: str = ""
+    row: Record = field(default_factory=dict)
+    method: Record = field(default_factory=dict)
+    absent: bool = False
+
+    def identify(self, fingerprint: str) -> None:
+        """Record its bytes. Other bytes are another clip, which takes over nothing that was said of this."""
+        if fingerprint and fingerprint != self.fingerprint:
+            self.fingerprint = fingerprint
+            self.id = hashlib.sha256(f"{fingerprint} {self.source}".encode()).hexdigest()[:16]
+
+
+@dataclass
+class Listing:
+    """Everything that a folder lists. Hold the folder's lock from `load` to `save`.
+
+    Attributes:
+        methods: The latest command's method, for each version of lusjax that has written here.
+    """
+
+    folder: OutputFolder
+    entries: list[Entry] = field(default_factory=list)
+    methods: dict[str, Record] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: OutputFolder) -> "Listing":
+        """What earlier commands listed. A result that has been deleted has no row."""
+        if folder.owns(_LISTING):
+            stored = json.loads((folder.root / _LISTING).read_bytes())
+            listing = cls(folder, [Entry(**entry) for entry in stored["entries"]], stored["methods"])
+        else:
+            listing = _from_version_1(folder) if folder.owns(_LISTING_1) else cls(folder)
+        for entry in listing.entries:
+            if (result := entry.row.get("result")) and not (folder.root / result).exists():
+                entry.row, entry.method = {}, {}
+        return listing
+
+    def save(self) -> None:
+        """Keep the list for the next command."""
+        stored = {"methods": self.methods, "entries": [asdict(entry) for entry in self.entries]}
+        self.folder.write(_LISTING, json.dumps(stored))
+
+    def claim(self, found: Sequence[Input]) -> list[Entry]:
+        """An entry for each file: its own from an earlier command, or a new one with a name that is free.
+
+        A folder that was searched again is replaced whole, so a file that has left it leaves the list.
+        """
+        check = cache(folder_check)
+        self.entries = [entry for entry in self.entries if not entry.absent]
+        known = self._recognise(found, check)
+        holders = {name: e for e in self.entries for name in (e.source, e.row.get("source"))}
+        claimed = []
+        for index, item in enumerate(found):
+            entry = known.get(index) or Entry("", "", "", None)
+            with_folder = (
+                [f"{item.searched.name}/{item.source}"] if item.searched and not item.pseudonym else []
+            )
+            numbered = (f"{item.source} ({number})" for number in itertools.count(2))
+            names = itertools.chain([item.source], with_folder, filter(None, [entry.source]), numbered)
+            entry.source = next(name for name in names if holders.setdefault(name, entry) is entry)
+            entry.name, entry.folder = item.name, check(item.origin.parent)
+            entry.searched = check(item.searched) if item.searched else None
+            entry.absent = not os.path.lexists(item.path)
+            claimed.append(entry)
+        searched, sources = {e.searched for e in claimed} - {None}, {e.source for e in claimed}
+        self.entries = claimed + [
+            e for e in self.entries if e.source not in sources and e.searched not in searched
+        ]
+        return claimed
 
     @property
-    def identity(self) -> tuple[str, str]:
-        """The same for a file whichever folder above it was given."""
-        return self.folder, PurePosixPath(self.row["source"]).name
+    def shown(self) -> list[Entry]:
+        """The entries of the summary, by name. Those of other settings or weights than the latest are not."""
+        shown = (entry for entry in self.entries if entry.row and self._is_current(entry))
+        return sorted(shown, key=lambda entry: entry.row["source"])
+
+    @property
+    def left_out(self) -> int:
+        """How many results are of other settings or weights."""
+        return sum(not self._is_current(entry) for entry in self.entries)
+
+    def tables(self) -> tuple[list[Record], list[tuple[str, str | None]]]:
+        """The rows of the summary, each with its `id` and `lusjax_version`; and the skipped files."""
+        rows = [{**e.row, "id": e.id, "lusjax_version": e.method.get("lusjax_version")} for e in self.shown]
+        skipped = [(row["source"], row["reason"]) for row in rows if row["status"] == "skipped"]
+        return [row for row in rows if row["status"] != "skipped"], skipped
+
+    def write_tables(self, columns: Sequence[str]) -> None:
+        """Write `summary.csv` with these figures, and `skipped.csv`."""
+        rows, skipped = self.tables()
+        of_earlier_releases = {row["lusjax_version"] for row in rows} - {None, __version__}
+        version = ["lusjax_version"] if of_earlier_releases else []
+        self.folder.write(
+            SUMMARY, format_table(["source", "status", "reason", *columns, "result", *version], rows)
+        )
+        if skipped:
+            table = [{"source": source, "reason": reason} for source, reason in skipped]
+            self.folder.write(SKIPPED, format_table(["source", "reason"], table))
+        else:
+            self.folder.remove(SKIPPED)
+
+    def _is_current(self, entry: Entry) -> bool:
+        return not entry.method or entry.method == self.methods.get(entry.method["lusjax_version"])
+
+    def _recognise(self, found: Sequence[Input], check: Callable[[Path], str]) -> dict[int, Entry]:
+        """The earlier entry of each file that agrees with one in two of its folder, name and bytes."""
+        of_file: Mapping[str, Callable[[Input], str]] = {
+            "folder": lambda item: check(item.origin.parent),
+            "name": lambda item: item.name,
+            "bytes": lambda item: item.fingerprint,
+        }
+        known: dict[int, Entry] = {}
+        for first, second in (("folder", "name"), ("name", "bytes"), ("folder", "bytes")):
+            matched = {entry.source for entry in known.values()}
+            candidates: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+            for entry in (entry for entry in self.entries if entry.source not in matched):
+                traits = {"folder": entry.folder, "name": entry.name, "bytes": entry.fingerprint}
+                if traits[second]:
+                    candidates[traits[first]][traits[second]].append(entry)
+            for index, item in enumerate(found):
+                # The bytes are read only where there is a candidate to compare them with.
+                alike = None if index in known else candidates.get(of_file[first](item))
+                if alike and (same := alike[of_file[second](item)]):
+                    known[index] = same.pop(0)
+        return known
 
 
 def folder_check(folder: Path) -> str:
@@ -40,25 +175,19 @@ def folder_check(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:8]
 
 
-def earlier_entries(out: OutputFolder, latest: Sequence[Entry]) -> list[Entry]:
-    """What earlier commands listed, but for what `latest` replaces and results that have been deleted.
-
-    A folder that was searched again is replaced whole, so a file that has left it leaves the list.
-    """
-    if not out.owns(_LISTING):
-        return []
-    searched = {entry.searched for entry in latest} - {None}
-    files, results = {entry.identity for entry in latest}, {entry.row.get("result") for entry in latest}
-
-    def stays(entry: Entry) -> bool:
-        if entry.searched in searched or entry.identity in files:
-            return False
-        result = entry.row.get("result")
-        return result is None or (result not in results and (out.root / result).exists())
-
-    return list(filter(stays, (Entry(**entry) for entry in json.loads((out.root / _LISTING).read_bytes()))))
-
-
-def save_entries(out: OutputFolder, entries: Iterable[Entry]) -> None:
-    """Keep the list for the next command."""
-    out.write(_LISTING, json.dumps([asdict(entry) for entry in entries]))
+def _from_version_1(folder: OutputFolder) -> Listing:
+    """Version 1 listed the latest command first, let namesakes share a name, and held no fingerprints."""
+    listing, uses = Listing(folder), Counter[str]()
+    for stored in json.loads((folder.root / _LISTING_1).read_bytes()):
+        name = stored["row"]["source"]
+        uses[name] += 1
+        entry = Entry(
+            name if uses[name] == 1 else f"{name} ({uses[name]})", PurePosixPath(name).name, **stored
+        )
+        entry.row["source"] = entry.source
+        if (result := entry.row.get("result")) and folder.owns(result):
+            entry.identify(read_result(folder.root / result)["input"]["sha256"])
+        if entry.method:
+            listing.methods.setdefault(entry.method["lusjax_version"], entry.method)
+        listing.entries.append(entry)
+    return listing

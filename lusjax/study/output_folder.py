@@ -3,16 +3,17 @@
 import hashlib
 import os
 import secrets
-import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+
+from filelock import FileLock
 
 from lusjax.errors import LusjaxError, SettingsError
 
 _FORMAT = "lusjax output folder 1"
 _STATE, _LEDGER = ".lusjax", ".lusjax/written"
-_ABANDONED_AFTER_S = 60
 
 
 class OutputFolder:
@@ -30,14 +31,27 @@ class OutputFolder:
         self._ledger, self._heading = root / _LEDGER, f"{_FORMAT}: {purpose}"
         if root.exists() and not root.is_dir():
             raise SettingsError(f"{root} is a file, not a folder")
-        heading, *hashes = _read_ledger(root)
-        if hashes and heading != self._heading:
-            earlier = heading.removeprefix(f"{_FORMAT}: ")
-            raise SettingsError(f"{root} holds {earlier}; choose another folder for {purpose}")
-        self._hashes = set(hashes)
-        for staged in self._state.glob("staged-*"):
-            if time.time() - staged.stat().st_mtime > _ABANDONED_AFTER_S:
-                staged.unlink(missing_ok=True)
+        self._purpose, self._hashes, self._ledger_bytes = purpose, set[str](), 0
+        self._lock = FileLock(self._state / "lock")
+        self._read_ledger()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands from writing here. They wait, and a killed command's lock goes with it."""
+        outermost = not self._lock.is_locked
+        try:
+            self._state.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except OSError as error:
+            raise WriteError(f"cannot write in {self.root}: {error.strerror}") from None
+        try:
+            if outermost:
+                self._read_ledger()
+                for abandoned in self._state.glob("staged-*"):
+                    abandoned.unlink()
+            yield
+        finally:
+            self._lock.release()
 
     def owns(self, name: str) -> bool:
         """Whether the file is there just as lusjax wrote it."""
@@ -45,8 +59,10 @@ class OutputFolder:
             return True
         if not os.path.lexists(self.root / name):
             return False
-        self._hashes.update(_read_ledger(self.root)[1:])  # Another command may be at work here.
-        return _is_listed(self.root, name, self._hashes)
+        if not self._ledger.exists():
+            return False
+        with self.locked():  # Another command may just have written it.
+            return _is_listed(self.root, name, self._hashes)
 
     def is_free(self, name: str) -> bool:
         """Whether writing the file would lose nothing."""
@@ -64,31 +80,42 @@ class OutputFolder:
     def write(self, name: str, content: bytes | str) -> None:
         """Write a file whole or not at all."""
         data = content.encode() if isinstance(content, str) else content
-        self.require_free(name)
         path, staged = self.root / name, self._state / f"staged-{secrets.token_hex(8)}"
-        try:
-            self._state.mkdir(parents=True, exist_ok=True)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            _flush(staged, "wb", data)
-            self._record(_hasher(name, data).hexdigest())
-            staged.replace(path)
-        except OSError as error:
-            raise WriteError(f"cannot write {path}: {error.strerror}") from None
-        finally:
-            if os.path.lexists(staged):
-                staged.unlink()
+        with self.locked():
+            self.require_free(name)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _flush(staged, "wb", data)
+                self._record(_hasher(name, data).hexdigest())
+                staged.replace(path)
+            except OSError as error:
+                raise WriteError(f"cannot write {path}: {error.strerror}") from None
+            finally:
+                staged.unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
         """Delete a file, if it is ours."""
         if self.owns(name):
-            (self.root / name).unlink()
+            (self.root / name).unlink(missing_ok=True)
+
+    def _read_ledger(self) -> None:
+        """Catch up with what other commands have recorded."""
+        if not self._ledger.exists() or self._ledger.stat().st_size == self._ledger_bytes:
+            return
+        self._ledger_bytes = self._ledger.stat().st_size
+        heading, *hashes = _read_ledger(self.root)
+        if hashes and heading != self._heading:
+            earlier = heading.removeprefix(f"{_FORMAT}: ")
+            raise SettingsError(f"{self.root} holds {earlier}; choose another folder for {self._purpose}")
+        self._hashes.update(hashes)
 
     def _record(self, digest: str) -> None:
-        if not self._hashes and not _read_ledger(self.root)[1:]:
+        if not self._hashes:
             _flush(self._ledger, "wb", self._heading.encode())
         if digest not in self._hashes:
             _flush(self._ledger, "ab", f"\n{digest}".encode())
             self._hashes.add(digest)
+            self._ledger_bytes = self._ledger.stat().st_size
 
 
 class WriteError(LusjaxError):

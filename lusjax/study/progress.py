@@ -12,7 +12,11 @@ _SKIPPED_SHOWN = 10
 
 
 def show_progress(
-    work: Iterable[Outcome], command: str, real_names: Mapping[Path, str], skipped_files: Sequence[Input]
+    work: Iterable[Outcome],
+    total: int,
+    command: str,
+    real_names: Mapping[Path, str],
+    skipped_files: Sequence[Input],
 ) -> list[Outcome]:
     """Do the work under a progress bar, with a line on stderr for each failure and a tally at the end."""
 
@@ -23,7 +27,7 @@ def show_progress(
         say(real_names[item.path], f"skipped: {item.skip_reason}")
     outcomes = []
     with progress_bar() as bar:
-        for outcome in bar.track(work, len(real_names) - len(skipped_files), description=command):
+        for outcome in bar.track(work, total, description=command):
             outcomes.append(outcome)
             if outcome.status == "failed":
                 say(real_names[outcome.input.path], outcome.reason)

@@ -1,12 +1,9 @@
 """Batches: one result for each input, written safely and kept from one run to the next."""
 
-import hashlib
 import itertools
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +11,13 @@ from lusjax import __version__
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.progress import console
 from lusjax.io.results import Record, format_result, plain, read_result
-from lusjax.io.tables import format_table
 from lusjax.report.page import VIEW
-from lusjax.study.inputs import Input, find_inputs
-from lusjax.study.listing import Entry, earlier_entries, folder_check, save_entries
+from lusjax.study.inputs import Input, find_inputs, share_of
+from lusjax.study.listing import SKIPPED, SUMMARY, Listing, folder_check
 from lusjax.study.outcome import RESULT, Outcome
 from lusjax.study.output_folder import OutputFolder, WriteError
 from lusjax.study.progress import show_progress
-from lusjax.study.pseudonyms import assign_pseudonyms
+from lusjax.study.pseudonyms import assign_file_pseudonyms
 
 _MAX_NAME_BYTES = 200
 
@@ -38,6 +34,7 @@ class Job:
         files: Every pattern that the command may write beside the JSON, under any options.
         drawings: The pictures wanted in this run. Each is drawn if it is missing; None means no picture.
         shared: Replaces parts of `provenance` in deciding which results may stand in one summary.
+        group: Joins files that are one input together.
     """
 
     command: str
@@ -49,47 +46,57 @@ class Job:
     files: Sequence[str] = ()
     drawings: Mapping[str, Callable[[Path, Record], bytes | None]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict)
+    group: Callable[[list[Input]], list[Input]] = list
 
 
 class Batch:
     """The inputs of one run and its output folder. Whatever can be refused is refused here, before any work.
 
+    Several batches may work in one folder at once. Each holds its lock only to name and to write.
+
     Args:
         overviews: The other files that describe a whole run, such as its report, and whether each is wanted.
         key: A CSV file of pseudonyms, which then replace every file name.
+        shard: (I, N) analyses only the inputs whose place in the list is I modulo N.
     """
 
     def __init__(
         self,
         job: Job,
-        paths: Sequence[Path],
-        out: Path,
+        paths: Sequence[Path | str],
+        out: Path | str,
         overviews: Mapping[str, bool],
-        key: Path | None = None,
+        key: Path | str | None = None,
+        shard: tuple[int, int] = (0, 1),
     ) -> None:
-        inside = key is not None and key.resolve().is_relative_to(out.resolve())
+        inside = key is not None and Path(key).resolve().is_relative_to(Path(out).resolve())
         SettingsError.unless(not inside, "the key to the pseudonyms must be kept outside the output folder")
-        self.job, self._overviews = job, overviews
+        self.job, self._overviews, self._share = job, overviews, share_of(shard)
         self._made_by = {"lusjax_version": __version__, **plain(job.provenance)}
         self._method = {**self._made_by, **plain(job.shared)}
-        self.folder = OutputFolder(
-            out, f"{job.command} results under {'pseudonyms' if key else 'file names'}"
-        )
-        self.folder.require_free("summary.csv", "skipped.csv", *filter(overviews.get, overviews))
-        found = find_inputs(paths, job.why_skipped)
+        purpose = f"{job.command} results under {'pseudonyms' if key else 'file names'}"
+        self.folder = OutputFolder(Path(out), purpose)
+        self.folder.require_free(SUMMARY, SKIPPED, *filter(overviews.get, overviews))
+        paths = [paths] if isinstance(paths, Path | str) else paths
+        found = job.group(find_inputs([Path(path) for path in paths], job.why_skipped))
         if all(item.skip_reason for item in found):
             raise LusjaxError(f"nothing for {job.command} to read in {', '.join(map(str, paths))}")
         self.real_names = {item.path: item.source for item in found}
         if key:
-            pseudonyms = assign_pseudonyms(key, "file", self.real_names.values())
-            # In the files' own order, the list would give the names away.
-            found = sorted((replace(i, source=pseudonyms[i.source]) for i in found), key=lambda i: i.source)
+            in_use = {entry.source: entry.fingerprint for entry in Listing.load(self.folder).entries}
+            pseudonyms = assign_file_pseudonyms(Path(key), found, in_use)
+            found = [
+                replace(i, source=name, pseudonym=name) for i, name in zip(found, pseudonyms, strict=True)
+            ]
+            found.sort(key=lambda item: item.source)  # The files' own order would give their names away.
         self.inputs = [item for item in found if not item.skip_reason]
         self.skipped_files = [item for item in found if item.skip_reason]
+        self._earlier_results: dict[Path, str | None] = {}
 
     def run(self) -> Iterator[Outcome]:
         """Work through the inputs. One that fails does not stop the rest; a full disk does."""
-        for item in self.inputs:
+        self._claim_names()
+        for item in self.inputs[self._share]:
             try:
                 yield self._process(item)
             except WriteError:
@@ -99,110 +106,138 @@ class Batch:
 
     def run_with_progress(self) -> list[Outcome]:
         """`run` under a progress bar, with a line on stderr for each failure and a tally at the end."""
-        outcomes = show_progress(self.run(), self.job.command, self.real_names, self.skipped_files)
-        earlier = earlier_entries(self.folder, self._entries(outcomes))
-        if others := sum(not self._comparable(entry) for entry in earlier):
-            console.print(f"The summary leaves out earlier results of other settings or weights: {others}")
-        return outcomes
+        total = len(self.inputs[self._share])
+        return show_progress(self.run(), total, self.job.command, self.real_names, self.skipped_files)
 
     def write_summary(self, outcomes: Sequence[Outcome]) -> tuple[list[Record], list[tuple[str, str | None]]]:
-        """Write `summary.csv` and `skipped.csv`, and remove the overviews that they put out of date.
+        """Write `summary.csv` and `skipped.csv`. Hold `folder.locked()` until the overviews are written too.
 
         Returns:
             The rows and the skipped files for the report. Like the tables, they include earlier commands'.
         """
-        latest = self._entries(outcomes)
-        earlier = earlier_entries(self.folder, latest)
-        listed = sorted((e.row for e in latest + earlier if self._comparable(e)), key=itemgetter("source"))
-        rows = [row for row in listed if row["status"] != "skipped"]
-        skipped_files = [row for row in listed if row["status"] == "skipped"]
-        # A mistyped name could never be given again, so its row would stay for good.
-        found = [outcome for outcome in outcomes if os.path.lexists(outcome.input.path)]
-        save_entries(self.folder, self._entries(found) + earlier)
-        summary = format_table(["source", "status", "reason", *self.job.columns, "result"], rows).encode()
-        if not self.folder.owns("summary.csv") or (self.folder.root / "summary.csv").read_bytes() != summary:
-            for name in self._overviews:
-                self.folder.remove(name)
-        self.folder.write("summary.csv", summary)
-        self.folder.remove("skipped.csv")
-        if skipped_files:
-            self.folder.write("skipped.csv", format_table(["source", "reason"], skipped_files))
-        return rows, [(row["source"], row["reason"]) for row in skipped_files]
-
-    def _entries(self, outcomes: Sequence[Outcome]) -> list[Entry]:
-        return [
-            Entry(
-                plain({**outcome.row, "view": outcome.files.get(VIEW)}),
-                folder_check(outcome.input.path.parent),
-                folder_check(outcome.input.searched) if outcome.input.searched else None,
-                self._method if outcome.figures else {},
+        skipped = [Outcome(item, "skipped", item.skip_reason) for item in self.skipped_files]
+        dealt_with = [*outcomes, *skipped]
+        with self.folder.locked():
+            listing = Listing.load(self.folder)
+            entries = {entry.source: entry for entry in listing.entries}
+            superseded = set()
+            for outcome in dealt_with:
+                # Another command may have given the file a new name meanwhile, and lists it by that.
+                if entry := entries.get(outcome.input.source):
+                    superseded.add(entry.row.get("result"))
+                    entry.identify(outcome.input.fingerprint)
+                    entry.row = plain({**outcome.row, "view": outcome.files.get(VIEW)})
+                    entry.method = self._method if outcome.figures else {}
+            listing.methods[__version__] = self._method
+            listing.save()
+            listing.write_tables(self.job.columns)
+            kept = {entry.row.get("result") for entry in listing.entries}
+            moved = {self._earlier_results.get(outcome.input.path) for outcome in outcomes if outcome.figures}
+            for result in filter(None, (superseded & moved) - kept):
+                self._remove(self._names(result.removesuffix(RESULT.format(""))))
+        if listing.left_out:
+            console.print(
+                f"The summary leaves out earlier results of other settings or weights: {listing.left_out}"
             )
-            for outcome in (
-                *outcomes,
-                *(Outcome(item, "skipped", item.skip_reason) for item in self.skipped_files),
-            )
-        ]
+        return listing.tables()
 
-    def _comparable(self, entry: Entry) -> bool:
-        return entry.method in ({}, self._method)
+    def wants(self, overview: str) -> bool:
+        """Whether to write an overview: it was asked for, or an earlier command's must be kept true."""
+        return self._overviews[overview] or self.folder.owns(overview)
+
+    def _claim_names(self) -> None:
+        """Give each file a name that no other in the folder has, before another command can take it."""
+        found = [*self.inputs, *self.skipped_files]
+        with self.folder.locked():
+            listing = Listing.load(self.folder)
+            entries = listing.claim(found)
+            listing.save()
+        self._earlier_results = {i.path: e.row.get("result") for i, e in zip(found, entries, strict=True)}
+        named = [replace(item, source=entry.source) for item, entry in zip(found, entries, strict=True)]
+        self.inputs, self.skipped_files = named[: len(self.inputs)], named[len(self.inputs) :]
 
     def _process(self, item: Input) -> Outcome:
-        digest = cache(lambda: _sha256(item.path))  # Lazy, so that a file past the limits is refused at once.
-        stem, earlier = self._find_slot(item, digest)
-        names = {pattern: pattern.format(stem) for pattern in (RESULT, *self.job.files)}
-        if earlier and earlier["input"]["sha256"] != digest():  # Not its result, even if the new one fails.
+        if item.failure:
+            raise LusjaxError(item.failure)
+        digest = cache(item.sha256)  # Lazy, so that a file past the limits is refused at once.
+        names, record = self._find_slot(item, digest)
+        if record and record["input"]["sha256"] != digest():  # Not its result, even if the new one fails.
             self._remove(names)
-            earlier = None
-        if earlier and all(earlier.get(key) == value for key, value in self._made_by.items()):
-            record = earlier
-        else:
+            record = None
+        if not self._is_current(record):
+            record = self._adopt_earlier(item, digest, names)
+        reused = record is not None
+        if record is None:
             record, files = self.job.analyse(item.path)
-            identity = {"sha256": digest(), "folder_check": folder_check(item.path.parent)}
-            text = format_result(item.source, {**self._made_by, "input": identity, **record})
-            self._remove(names)
-            for pattern, content in files.items():
-                self.folder.write(names[pattern], content)
-            self.folder.write(names[RESULT], text)  # Last, because it means that the analysis is done.
+            identity = {"sha256": digest(), "folder_check": folder_check(item.origin.parent)}
+            self._store(item, names, {**self._made_by, "input": identity, **record}, files)
         for pattern, draw in self.job.drawings.items():
             if not (self.folder.root / names[pattern]).exists() and (drawing := draw(item.path, record)):
                 self.folder.write(names[pattern], drawing)
         figures = self.job.figures(record)
         written = {pattern: name for pattern, name in names.items() if (self.folder.root / name).exists()}
         reason = figures.get("reason")
-        return Outcome(
-            item, "not assessable" if reason else "ok", reason, figures, written, record is earlier
-        )
+        _ = item.fingerprint  # Read now, and not later under the lock.
+        return Outcome(item, "not assessable" if reason else "ok", reason, figures, written, reused)
 
-    def _find_slot(self, item: Input, digest: Callable[[], str]) -> tuple[str, Record | None]:
-        """The name for an input's files, and its earlier result there, if any.
+    def _is_current(self, record: Record | None) -> bool:
+        return record is not None and all(record.get(key) == value for key, value in self._made_by.items())
+
+    def _adopt_earlier(
+        self, item: Input, digest: Callable[[], str], names: Mapping[str, str]
+    ) -> Record | None:
+        """The input's result under the name that it had before, as when its parent folder is given."""
+        result = self._earlier_results.get(item.path)
+        if not result or result == names[RESULT] or not self.folder.owns(result):
+            return None
+        record = read_result(self.folder.root / result)
+        if not self._is_current(record) or record["input"]["sha256"] != digest():
+            return None
+        old = self._names(result.removesuffix(RESULT.format("")))
+        files = {
+            p: (self.folder.root / old[p]).read_bytes() for p in self.job.files if self.folder.owns(old[p])
+        }
+        self._store(item, names, record | {"source": item.source}, files)
+        return record
+
+    def _store(
+        self, item: Input, names: Mapping[str, str], record: Record, files: Mapping[str, bytes]
+    ) -> None:
+        text = format_result(item.source, record)
+        with self.folder.locked():
+            self._remove(names)
+            for pattern, content in files.items():
+                self.folder.write(names[pattern], content)
+            self.folder.write(names[RESULT], text)  # Last, because it means that the analysis is done.
+
+    def _find_slot(self, item: Input, digest: Callable[[], str]) -> tuple[dict[str, str], Record | None]:
+        """The names for an input's files, and its earlier result there, if any.
 
         A name is passed over if it would replace somebody's file, or the result of another input.
         """
         parts = [part.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") for part in item.source.split("/")]
         stems = (f"{'_'.join(parts)[-_MAX_NAME_BYTES // 4 :]}~{number}" for number in itertools.count(2))
-        for stem in itertools.chain(["/".join(parts)], stems):
-            result = RESULT.format(stem)
-            folders = [self.folder.root / folder for folder in Path(result).parents]
-            if any(folder.is_file() for folder in folders):
+        for names in map(self._names, itertools.chain(["/".join(parts)], stems)):
+            result = self.folder.root / names[RESULT]
+            if any(folder.is_file() for folder in result.parents):
                 continue
-            if not all(self.folder.is_free(pattern.format(stem)) for pattern in (RESULT, *self.job.files)):
-                continue
-            if not (self.folder.root / result).exists():
-                return stem, None
-            earlier = read_result(self.folder.root / result)
-            same_folder = earlier["input"]["folder_check"] == folder_check(item.path.parent)
+            with self.folder.locked():
+                if not all(map(self.folder.is_free, names.values())):
+                    continue
+                if not result.exists():
+                    return names, None
+                earlier = read_result(result)
+            same_folder = earlier["input"]["folder_check"] == folder_check(item.origin.parent)
             if earlier["source"] == item.source and (same_folder or earlier["input"]["sha256"] == digest()):
-                return stem, earlier
+                return names, earlier
         raise AssertionError("the names never run out")
+
+    def _names(self, stem: str) -> dict[str, str]:
+        return {pattern: pattern.format(stem) for pattern in (RESULT, *self.job.files)}
 
     def _remove(self, names: Mapping[str, str]) -> None:
         for name in names.values():
             self.folder.remove(name)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _cause(error: Exception, path: Path) -> str:

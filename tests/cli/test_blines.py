@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -57,7 +58,7 @@ def test_a_study_folder(run_cli, export, tmp_path):
     )
     status, _, errors = run_cli(*arguments, "--video")
     assert status == 1
-    assert "Jones/IM1: cut short" in errors
+    assert re.search("Jones/IM1: .*cut short", errors)
     assert {row["source"]: (row["status"], row["b_line_count"]) for row in table(out / "summary.csv")} == {
         "'=1+1.mp4": ("ok", "2"),
         "Jones/IM1": ("failed", ""),
@@ -159,3 +160,11 @@ def test_an_rf_scan_is_beamformed_and_read(run_cli, tmp_path):
     result, clip = json.loads((tmp_path / "out/scan.h5.json").read_text()), beamform(scan).to_clip()
     assert (len(result["frames"]), *result["shape"]) == clip.frames.shape
     assert result["pixel_spacing_m"] == pytest.approx(clip.pixel_spacing_m)
+
+
+def test_no_report_keeps_an_earlier_report_true(run_cli, export, tmp_path):
+    arguments = ("--out", tmp_path / "out", "--method", "radon")
+    run_cli("blines", export / "Smith", *arguments)
+    run_cli("blines", export, *arguments, "--no-report")
+    report = (tmp_path / "out/report.html").read_text()
+    assert "Jones/IM1" in report and (tmp_path / "out/report_files/Smith/IM1.js").exists()

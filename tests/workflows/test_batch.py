@@ -86,7 +86,7 @@ def test_equal_names_do_not_collide(study, out, tmp_path):
     assert results(tmp_path / "files") == [("IM1", 1), ("IM1 (2)", 2)]
     for patient in ("p1", "p2", "p1", "p2"):
         run([study / patient], tmp_path / "in turn")
-    assert results(tmp_path / "in turn") == [("IM1", 1), ("IM1", 2)]
+    assert results(tmp_path / "in turn") == [("IM1", 1), ("p2/IM1", 2)]
 
 
 def test_awkward_names(tmp_path, out):
@@ -106,6 +106,7 @@ def test_a_rerun_does_only_what_changed(study, out, tmp_path):
     assert reused() == [True, True]
     assert (out / "p1/IM1.png").exists()
     assert reused(shutil.copytree(study, tmp_path / "moved")) == [True, True]
+    assert reused() == [True, True]
     put(study, {"p1/IM1": "z"})
     assert reused() == [False, True]
     assert reused(job=replace(JOB, provenance={"settings": {"unit": 2}}, drawings={})) == [False, False]

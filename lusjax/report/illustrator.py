@@ -1,0 +1,30 @@
+"""The pictures of a clip in a results folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from lusjax.clip import ClipStream
+from lusjax.io.results import Record, lines_from_record
+from lusjax.report.blines import clip_view
+from lusjax.report.overlay import overlay_mp4, overlay_png
+from lusjax.report.page import VIEW
+from lusjax.report.privacy import visible_pixels
+from lusjax.sector import Sector
+
+PICTURE, VIDEO = "{}.png", "{}.mp4"
+DRAWINGS = {PICTURE: overlay_png, VIEW: clip_view, VIDEO: overlay_mp4}
+
+
+class Illustrator:
+    """Draws a clip's pictures, which share the work of finding what may be shown."""
+
+    def __init__(self, open_clip: Callable[[Path], ClipStream], given_sector: Sector | None) -> None:
+        self._open, self._given_sector = open_clip, given_sector
+        self._path: Path | None = None
+
+    def draw(self, pattern: str, path: Path, record: Record) -> bytes | None:
+        if path != self._path:
+            self._stream, self._lines = self._open(path), lines_from_record(record)
+            self._mask = visible_pixels(self._stream, self._lines, self._given_sector is not None)
+            self._path = path
+        return None if self._mask is None else DRAWINGS[pattern](self._stream, self._lines, self._mask)

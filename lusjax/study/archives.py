@@ -1,0 +1,54 @@
+"""A zip file as the folder that it holds."""
+
+import atexit
+import shutil
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from lusjax.errors import LusjaxError
+
+MAX_MEMBERS = 100_000
+MAX_UNPACKED_BYTES = 20_000_000_000
+MAX_EXPANSION = 200  # Real clips shrink far less, even uncompressed ones with wide black margins.
+_ANY_EXPANSION_BYTES = 200_000_000
+
+
+def is_zip(path: Path) -> bool:
+    """Told by the suffix, since workbooks and NumPy's files are zips inside too."""
+    return path.suffix.lower() == ".zip" and not path.name.startswith(".") and path.is_file()
+
+
+def unpack(path: Path) -> Path:
+    """A temporary folder with the zip's files. Only this user can read it, and it goes when Python ends."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(archive.infolist(), path.stat().st_size)
+            folder = Path(tempfile.mkdtemp(prefix="lusjax-"))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            archive.extractall(folder)  # zipfile keeps every name inside, and every file to its stated size.
+    except NotImplementedError:
+        raise LusjaxError("the zip's kind of compression cannot be read; unpack it first") from None
+    except RuntimeError:
+        raise LusjaxError("the zip has a password; unpack it first") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError):
+        raise LusjaxError("the zip is damaged or cut short") from None
+    except OSError as error:
+        raise LusjaxError(f"the zip cannot be unpacked: {error.strerror or 'it is damaged'}") from None
+    return folder
+
+
+def _check_size(members: list[zipfile.ZipInfo], packed_bytes: int) -> None:
+    if len(members) > MAX_MEMBERS:
+        raise LusjaxError(f"the zip holds {len(members):,} files, past the limit of {MAX_MEMBERS:,}")
+    if len({member.filename for member in members}) < len(members):
+        raise LusjaxError("the zip holds two files of one name; unpack it first")
+    size = sum(member.file_size for member in members)
+    limit = min(
+        MAX_UNPACKED_BYTES,
+        max(MAX_EXPANSION * packed_bytes, _ANY_EXPANSION_BYTES),
+        shutil.disk_usage(tempfile.gettempdir()).free,
+    )
+    if size > limit:
+        raise LusjaxError(f"the zip unpacks to {size:,} bytes, past the limit of {limit:,}; unpack it first")
