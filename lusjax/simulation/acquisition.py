@@ -1,17 +1,21 @@
 """How a scan is taken: the probe, its pulse and record, and the grid that the solvers use."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from lusjax.errors import SettingsError, check_setting_ranges
 from lusjax.physics.medium import Grid
-from lusjax.scan import SOUND_SPEED_M_S, Probe, Transmits
+from lusjax.scan import SOUND_SPEED_M_S, Probe, SequenceKind, Transmits
 
 LUNA_WINDOW_S = 12.3e-6
 _SHOCK_PA = 6e6  # above this, a shock forms within ten wavelengths, which the grid cannot resolve
+_MOST_ELEMENTS = 1024  # as many as a scan's file may have
+_APERTURE_WAVELENGTHS, _APERTURE_M = 42.2, 12.5e-3  # the LUNA paper's aperture, which suits a chest wall
+_STEERED_EVENTS, _WIDEST_SECTOR_DEG = 80, 75.0
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,21 @@ class Numerics:
 
 @dataclass(frozen=True)
 class Acquisition:
-    """A walking focused aperture. The defaults are the LUNA paper's.
+    """A probe and what it sends. The defaults are the LUNA paper's.
 
     Attributes:
-        pressure_pa: At the focus, were the medium lossless and linear.
+        aperture: The elements of a walking beam. The other sequences use the whole array.
+        pressure_pa: At the focus, were the medium lossless and linear. Plane and diverging waves drive each
+            element as hard as a walking beam would.
         after_pleura_s: If given, each event's record is only needed until this long after the pleural echo
             starts, and the scan's record ends with the last of them.
         focus_m: None focuses on the pleura under the probe's centre, plus `focus_error_m`.
         face_reflection: The share of an echo's pressure that the probe's face sends back down.
+        sequence: "walking" or "steered" focused beams, or "plane" or "diverging" waves.
+        span_deg: From the first event's angle to the last's, unless they walk. None puts steered beams half a
+            beam's width apart, and spreads the waves over 20°.
+        response_hz: The transducer's two-way band at −6 dB, which the pulse does not depend on. None is the
+            probe's `bandwidth` around the pulse's frequency.
     """
 
     probe: Probe = field(default_factory=Probe)
@@ -67,11 +78,21 @@ class Acquisition:
     focus_error_m: float = 0.0
     face_reflection: float = 0.5
     numerics: Numerics = field(default_factory=Numerics)
+    sequence: SequenceKind = "walking"
+    span_deg: float | None = None
+    response_hz: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         check_setting_ranges(self, cycles=(1, 20), record_s=(1e-6, 400e-6), after_pleura_s=(1e-6, 400e-6))
         check_setting_ranges(self, focus_m=(1e-3, 0.3), focus_error_m=(-0.03, 0.03), face_reflection=(0, 0.9))
         check_setting_ranges(self.probe, bandwidth=(0.1, 1))
+        SettingsError.unless(
+            self.probe.elements <= _MOST_ELEMENTS,
+            f"a probe of {self.probe.elements:,} elements needs "
+            f"{16e-9 * self.events * self.probe.elements:,.2g} GB for its delays and weights alone; "
+            f"the limit is {_MOST_ELEMENTS:,} elements",
+        )
+        SettingsError.unless(self.aperture >= 2, f"aperture must be 2 or more, not {self.aperture}")
         self.transmits(0.1)
         lowest_hz = 2 * self.probe.center_frequency_hz * (1 + self.probe.bandwidth)
         SettingsError.unless(
@@ -80,6 +101,43 @@ class Acquisition:
             f"it must be from {lowest_hz:g}, twice the top of the probe's band, to 1e9",
         )
         check_setting_ranges(self, pressure_pa=(1, _SHOCK_PA))
+        if self.response_hz is not None:
+            (low_hz, high_hz), pulse_hz = self.response_hz, self.probe.center_frequency_hz
+            SettingsError.unless(
+                0 < low_hz <= pulse_hz <= high_hz < np.inf and high_hz - low_hz >= 0.1 * pulse_hz,
+                f"response_hz is [{low_hz:g}, {high_hz:g}]; it must be a band in Hz that holds the pulse's "
+                f"{pulse_hz:g}, and is at least a tenth of that wide",
+            )
+
+    def with_probe(self, probe: Probe | str) -> "Acquisition":
+        """The same with another probe, and with a sequence, aperture, events and sampling rate that suit it.
+
+        Args:
+            probe: A probe, or the name of one.
+
+        Returns:
+            The acquisition. Any of those four that was changed from its default keeps its value.
+
+        >>> Acquisition(events=16).with_probe("P4-2").sequence
+        'steered'
+        """
+        probe = Probe.named(probe) if isinstance(probe, str) else probe
+        before, suited = _suited(self.probe), _suited(probe)
+        changes = {
+            name: value
+            for name, value in suited.items()
+            if getattr(self, name) in (getattr(Acquisition, name), before[name])
+        }
+        if self.sequence in ("plane", "diverging"):
+            changes.pop("events", None)
+        elif "events" in changes and changes.get("sequence", self.sequence) == "walking":
+            changes["events"] = _walking_events(probe, changes.get("aperture", self.aperture))
+        return replace(self, probe=probe, **changes)
+
+    @property
+    def channels(self) -> int:
+        """How many elements fire and listen in an event."""
+        return self.aperture if self.sequence == "walking" else self.probe.elements
 
     @property
     def wavelength_m(self) -> float:
@@ -113,13 +171,29 @@ class Acquisition:
     def transmits(self, pleura_depth_m: float) -> Transmits:
         """The events, over a pleura at this depth."""
         focus_m = (self.focus_m or pleura_depth_m) + self.focus_error_m
-        return Transmits.walking(self.probe, focus_m, self.events, self.aperture, self.cycles)
+        span_deg = self.span_deg
+        if span_deg is None and self.sequence == "steered":
+            apart_deg = np.degrees(self.wavelength_m / (2 * self.channels * self.probe.pitch_m))
+            span_deg = min(apart_deg * max(self.events - 1, 0), _WIDEST_SECTOR_DEG)
+        return Transmits.of(
+            self.sequence,
+            self.probe,
+            events=self.events,
+            focus_m=focus_m,
+            aperture=self.aperture,
+            cycles=self.cycles,
+            span_deg=span_deg,
+        )
 
     def pulse(self, time_s: np.ndarray, focus_m: float) -> np.ndarray:
         """The pressure at an element's face, scaled so that the aperture gives `pressure_pa` at its focus."""
-        pitch_m = self.probe.pitch_m
-        paths_m = np.hypot((np.arange(self.aperture) - (self.aperture - 1) / 2) * pitch_m, focus_m)
-        gain = np.sum(pitch_m * focus_m / paths_m / np.sqrt(self.wavelength_m * paths_m))
+        probe = self.probe
+        count = probe.elements if self.sequence == "steered" else min(self.aperture, probe.elements)
+        along_m = (np.arange(count) - (count - 1) / 2) * probe.pitch_m
+        rays_m = np.array([0, focus_m]) - probe.face_m(along_m)
+        paths_m = np.hypot(*rays_m.T)
+        facing = np.cos(np.arctan2(*rays_m.T) - along_m / (probe.radius_m or np.inf))
+        gain = np.sum(probe.pitch_m * np.maximum(facing, 0) / np.sqrt(self.wavelength_m * paths_m))
         SettingsError.unless(
             self.pressure_pa / gain <= _SHOCK_PA,
             f"pressure_pa is {self.pressure_pa:g}, which with this aperture and focus makes a shock "
@@ -128,14 +202,39 @@ class Acquisition:
         return self.pressure_pa / gain * burst(time_s * self.probe.center_frequency_hz, self.cycles)
 
     def band_pass(self, frequency_hz: Float[np.ndarray, " frequency"]) -> Float[np.ndarray, " frequency"]:
-        """The probe's response: a raised cosine, which is exactly zero at the harmonics."""
-        offset = (frequency_hz / self.probe.center_frequency_hz - 1) / self.probe.bandwidth
-        return np.where(np.abs(offset) < 1, np.cos(np.pi / 2 * offset) ** 2, 0)
+        """The transducer's response: a raised cosine, which is zero at the harmonics and cannot alias."""
+        pulse_hz = self.probe.center_frequency_hz
+        if self.response_hz is None:
+            return _raised_cosine((frequency_hz / pulse_hz - 1) / self.probe.bandwidth)
+        low_hz, high_hz = self.response_hz
+        top_hz = min(2 * pulse_hz, self.sampling_frequency_hz / 2)
+        room = np.minimum(frequency_hz, top_hz - frequency_hz) / pulse_hz
+        anti_aliasing = ramp(room / min(0.3, top_hz / pulse_hz - 1))
+        return anti_aliasing * _raised_cosine((frequency_hz - (low_hz + high_hz) / 2) / (high_hz - low_hz))
 
     def listening(self, time_s: np.ndarray, last_delay_s: float) -> np.ndarray:
         """The receiver's gain: it opens over two periods, once the last element has fallen silent."""
         periods = (time_s - last_delay_s) * self.probe.center_frequency_hz - 1.5 * self.cycles
         return ramp(periods / 2)
+
+
+def _suited(probe: Probe) -> dict[str, Any]:
+    width_m = min(_APERTURE_WAVELENGTHS * SOUND_SPEED_M_S / probe.center_frequency_hz, _APERTURE_M)
+    aperture = int(np.clip(2 * round(width_m / probe.pitch_m / 2), 2, max(probe.elements // 2, 2)))
+    return {
+        "sequence": "steered" if probe.phased else "walking",
+        "aperture": aperture,
+        "events": _STEERED_EVENTS if probe.phased else _walking_events(probe, aperture),
+        "sampling_frequency_hz": 4 * probe.center_frequency_hz,
+    }
+
+
+def _walking_events(probe: Probe, aperture: int) -> int:
+    return min(Acquisition.events, probe.elements - aperture + 1)
+
+
+def _raised_cosine(offset: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(offset) < 1, np.cos(np.pi / 2 * offset) ** 2, 0)
 
 
 def burst(periods: np.ndarray, cycles: float) -> np.ndarray:

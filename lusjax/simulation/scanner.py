@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Integer
 
 from lusjax.errors import LusjaxError, SettingsError
-from lusjax.scan import Scan, Truth
+from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy, pleura_depths
 from lusjax.simulation.pictured import Picture
@@ -86,21 +86,7 @@ def run_events(setup: Setup, solver: str, events: Sequence[int]) -> Iterator[tup
 
 def assemble(setup: Setup, records: Records, provenance: str = "") -> Scan:
     """The scan of every event's record, with its truth."""
-    anatomy, acquisition = setup.anatomy, setup.acquisition
-    rows, width = anatomy.aeration_map.shape
-    columns = np.arange(width) - width // 2
-    pleura_rows = setup.pleura_rows(columns)
-    wall_rows = np.arange(pleura_rows.max() + rows)
-    truth = Truth(
-        percent_aeration=anatomy.percent_aeration,
-        pleura_depth_m=setup.central_depth_m,
-        x_m=columns * anatomy.cell_m,
-        pleura_z_m=pleura_rows * anatomy.cell_m,
-        aeration_map=anatomy.aeration_map.astype(np.float32),
-        below_pleura_m=np.arange(rows) * anatomy.cell_m,
-        wall_mask=wall_rows[:, None] < pleura_rows,
-        z_m=wall_rows * anatomy.cell_m,
-    )
+    acquisition, truth = setup.acquisition, setup.anatomy.truth()
     rate_hz, start_s = acquisition.sampling_frequency_hz, np.zeros(len(records))
     return Scan(
         records, acquisition.probe, setup.transmits, rate_hz, start_s, truth=truth, provenance=provenance

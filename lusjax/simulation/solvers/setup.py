@@ -50,6 +50,10 @@ class Setup:
             f"courant is {self.acquisition.numerics.courant:g}, which is unstable at order {grid.order} "
             f"in tissue of {speeds.max():.0f} m/s; use {np.floor(95 * limit) / 100:g} or less",
         )
+        SettingsError.unless(
+            self.acquisition.sequence == "walking" and self.acquisition.probe.radius_m is None,
+            "the solvers take only a walking aperture on a flat array",
+        )
         self.pulse(np.zeros(1))  # refuses a shock at the face
         record_s = self.acquisition.record_s
         SettingsError.unless(
