@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
 from lusjax.blines.rnr import RNRLoss
 from lusjax.blines.training.task import cpsnet_task
 from lusjax.training import parallel
+from lusjax.training.hosts import joined
 from lusjax.training.sinogram_pairs import PairSettings, Window
 from lusjax.training.task import TrainingSettings
 
@@ -61,9 +63,7 @@ def steps():
 
 
 if __name__ == "__main__":
-    folder, *hosts = sys.argv[1:]
-    if hosts:
-        parallel.join_hosts(hosts[0], 2, int(hosts[1]))
-    Path(folder, f"steps-{jax.process_index()}.pickle").write_bytes(
-        pickle.dumps((jax.device_count(), steps()))
-    )
+    folder, *place = sys.argv[1:]
+    with joined(place[0], 2, int(place[1])) if place else nullcontext():
+        found = pickle.dumps((jax.device_count(), steps()))
+        Path(folder, f"steps-{jax.process_index()}.pickle").write_bytes(found)

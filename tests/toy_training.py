@@ -1,9 +1,11 @@
 """A tiny task with batch statistics, and a script that runs it on several devices or hosts."""
 
+import itertools
 import os
 import pickle
 import signal
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import numpy as np
 from lusjax.io.weights import Weights, load_weights
 from lusjax.normalisation import BatchNorm
 from lusjax.training import parallel
+from lusjax.training.hosts import joined
 from lusjax.training.loop import train
 from lusjax.training.task import Run, Task, TrainingSettings
 
@@ -94,16 +97,22 @@ def one_step(batch_size, accumulation):
     return figures["loss"], state.optimiser[1][0].mu, state.variables["batch_stats"]
 
 
-def killed_in_the_second_epoch(step, index):
-    if step == 7:
+EPOCHS = itertools.count(1)
+
+
+def killed_after_the_second_epoch(variables):
+    if next(EPOCHS) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
-    return example(step, index)
+    return validate(variables)
 
 
 if __name__ == "__main__":
-    folder, *hosts = sys.argv[1:]
-    if hosts:
-        parallel.join_hosts(hosts[0], 2, int(hosts[1]))
-    steps = [one_step(*sizes) for sizes in STEPS]
-    Path(folder, f"steps-{jax.process_index()}.pickle").write_bytes(pickle.dumps((jax.device_count(), steps)))
-    train(TASK if hosts else replace(TASK, example=killed_in_the_second_epoch), Recipe(), Path(folder, "run"))
+    folder, *place = sys.argv[1:]
+    with joined(place[0], 2, int(place[1])) if place else nullcontext():
+        steps = pickle.dumps((jax.device_count(), [one_step(*sizes) for sizes in STEPS]))
+        Path(folder, f"steps-{jax.process_index()}.pickle").write_bytes(steps)
+        train(
+            TASK if place else replace(TASK, validate=killed_after_the_second_epoch),
+            Recipe(),
+            Path(folder, "run"),
+        )

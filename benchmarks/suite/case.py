@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from benchmarks.timing import measure
+from lusjax.training.profiling import profiled
 
 Run = Callable[[], Any]
 
@@ -64,7 +65,7 @@ def measure_case(case: Case, profile: Path | None = None) -> dict[str, Any]:
         "least_bytes": case.least_bytes / case.items,
     }
     if profile:
-        with jax.profiler.trace(profile):
+        with profiled(profile):
             jax.block_until_ready(case.run())
     peers: dict[str, Any] = {}
     for name, make in case.peers.items():

@@ -88,6 +88,12 @@ def row(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
+def select(wanted: list[str]) -> list[str]:
+    """A case's whole name is that case alone. Any other word is every case that starts with it."""
+    starts = tuple(word for word in wanted if word not in CASES)
+    return [name for name in CASES if not wanted or name in wanted or name.startswith(starts)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
@@ -97,7 +103,9 @@ def main() -> None:
         "--out", type=Path, default=Path("runs/benchmarks"), help="gets this run's benchmarks.json"
     )
     parser.add_argument(
-        "--profile", action="store_true", help="also write a profiler trace of each case there"
+        "--profile",
+        action="store_true",
+        help="also print each case's time by scope, and write its trace there",
     )
     given = parser.parse_args()
     for start in given.cases:
@@ -108,7 +116,7 @@ def main() -> None:
     rates = f"{device['macs_per_s'] / 1e9:.0f} GMAC/s and {device['bytes_per_s'] / 1e9:.0f} GB/s"
     print(f"{device['kind']}, {device['cores']} cores, jax {device['jax']}: {rates}\n")
     print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|", flush=True)
-    for name in (name for name in CASES if name.startswith(tuple(given.cases) or "")):
+    for name in select(given.cases):
         try:
             figures = apart(run_case, name, given.out / "profile" / name if given.profile else None)
             figures["matrix_share"] = figures["macs"] / figures["seconds"] / device["macs_per_s"]

@@ -3,16 +3,25 @@
 Commands import their work inside the function, so that `--help` does not wait for JAX.
 """
 
+import glob
 import os
 import pkgutil
+import re
 import sys
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import platformdirs
 import typer
 
 from lusjax.errors import LusjaxError, SettingsError
+
+_DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.+?)'")
 
 
 def build_app() -> typer.Typer:
@@ -38,14 +47,26 @@ def _keep_compiled_code() -> None:
     """Turn on JAX's persistent cache, unless the user has set it. A cache that fails only costs time."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("lusjax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
+    warnings.filterwarnings("always", _DAMAGED_ENTRY.pattern)
+    warnings.showwarning = partial(_heal_or_show, warnings.showwarning)
+
+
+def _heal_or_show(show: Callable[..., None], message: Warning | str, *details: Any) -> None:
+    """JAX only warns of a damaged entry in its cache. Delete it, so that JAX stores what it compiles now."""
+    if not (damaged := _DAMAGED_ENTRY.match(str(message))):
+        return show(message, *details)
+    for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{glob.escape(damaged[1])}-*"):
+        with suppress(OSError):
+            entry.unlink()
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. The exit status is 0 when done, 1 when an input failed and 2 for wrong usage."""
-    _keep_compiled_code()
     try:
-        build_app()(arguments, prog_name="lusjax")
+        with warnings.catch_warnings():
+            _keep_compiled_code()
+            build_app()(arguments, prog_name="lusjax")
     except (LusjaxError, OSError) as error:
         print(f"lusjax: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, SettingsError) else 1)

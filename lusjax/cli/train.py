@@ -1,5 +1,6 @@
 """`lusjax train`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,7 @@ def command(
     ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings; see configs/.")] = None,
     profile: Annotated[
-        bool, Option("--profile", help="Also write a JAX profiler trace of a few steps.")
+        bool, Option("--profile", help="Print where the time goes, and write a trace.")
     ] = False,
     distributed: Annotated[
         bool,
@@ -45,10 +46,9 @@ def command(
 ) -> None:
     """Train a network on every device. Run the same command again to resume."""
     from lusjax.io.progress import console
-    from lusjax.training.parallel import join_hosts
+    from lusjax.training.hosts import joined
 
-    if distributed or (coordinator, hosts, host) != (None, None, None):
-        join_hosts(coordinator, hosts, host)
+    several = distributed or (coordinator, hosts, host) != (None, None, None)
     failures = []
 
     def report(error: LusjaxError) -> None:
@@ -56,9 +56,9 @@ def command(
         console.print(f"lusjax: {error}")
 
     out = out or Path("runs", model)
-    print(
-        train_model(
+    with joined(coordinator, hosts, host) if several else nullcontext():
+        weights = train_model(
             model, out, data=data, config=config, init=init, labels=labels, profile=profile, on_failure=report
         )
-    )
+    print(weights)
     raise typer.Exit(1 if failures else 0)

@@ -1,7 +1,9 @@
 """Progress bars, on stderr."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from rich.console import Console
@@ -10,10 +12,26 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+@cache
+def announce_devices() -> None:
+    """Say once which devices JAX computes on, so that a GPU that goes unused is noticed."""
+    if jax := sys.modules.get("jax"):
+        devices = jax.local_devices()
+        kind = "the CPU" if devices[0].platform == "cpu" else f"{len(devices)} × {devices[0].device_kind}"
+        hosts = f", as host {jax.process_index()} of {jax.process_count()}" if jax.process_count() > 1 else ""
+        console.print(f"Computing on {kind}{hosts}")
+
+
+class _Bar(Progress):
+    def start(self) -> None:
+        announce_devices()
+        super().start()
+
+
 def progress_bar() -> Progress:
     """A bar with a count and an estimate of the time left."""
     description = TextColumn("{task.description}", markup=False)
-    return Progress(description, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), console=console)
+    return _Bar(description, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), console=console)
 
 
 @contextmanager

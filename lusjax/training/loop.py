@@ -1,9 +1,11 @@
 """The training loop that every model shares."""
 
 import math
+import time
+from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +14,29 @@ import numpy as np
 from tensorboardX import SummaryWriter
 
 from lusjax import __version__
-from lusjax.ahead import ahead
 from lusjax.errors import LusjaxError
 from lusjax.io.progress import console, progress_bar
-from lusjax.io.weights import RUN_FILE, Weights, save_weights
-from lusjax.training import parallel
-from lusjax.training.run_folder import Checkpoints, check_run, record_run
-from lusjax.training.task import Task, TrainingSettings, Variables
+from lusjax.io.weights import RUN_FILE, Weights
+from lusjax.training import hosts, parallel
+from lusjax.training.checkpoints import restore_checkpoint, save_checkpoint
+from lusjax.training.own_code import own_code
+from lusjax.training.profiling import profiled
+from lusjax.training.run_folder import check_run, export_weights, record_run, recover_weights
+from lusjax.training.task import Task, Variables
 
 _PROFILED_STEPS = 5
 
 
 def train(
-    task: Task, settings: Any, folder: Path, *, init: Weights | None = None, profile: bool = False
+    task: Task, settings: Any, folder: Path | str, *, init: Weights | None = None, profile: bool = False
 ) -> Path:
     """Train in `folder`, going on from its last checkpoint.
 
     Args:
         task: The model's examples, loss and validation.
         settings: A dataclass whose `training` is a `TrainingSettings`. All of it is saved with the run.
-        init: Weights to start from, in place of the task's fresh ones.
-        profile: Write a JAX profiler trace of a few steps to `folder`/profile.
+        init: Weights to start from, in place of the task's fresh ones. They compete for the best.
+        profile: Print where the time goes, and write a trace of a few steps to `folder`/profile.
 
     Returns:
         The file of the weights with the lowest validation loss.
@@ -43,50 +47,109 @@ def train(
     >>> lusjax.train(make_task(recipe), recipe, Path("run")).name
     'weights.npz'
     """
-    training: TrainingSettings = settings.training
+    folder, training, clock = Path(folder), settings.training, _Clock()
     variables = init.variables_like(task.initial.variables) if init else task.initial.variables
-    identity = {"model": task.initial.model, "examples": task.data, "init": init.hash if init else None}
+    identity = {
+        "model": task.initial.model,
+        "examples": task.data,
+        "init": init.hash if init else None,
+        "own_code": own_code(task.loss),
+    }
     check_run(folder, settings, identity)
-    first_host = parallel.is_first_host()
-    if first_host:
+    fresh = parallel.State(variables, training.optimiser().init(variables["params"]))
+    start, (saved, best_loss) = restore_checkpoint(folder, jax.tree.map(np.asarray, (fresh, math.inf)))
+    hosts.gather(None)  # Every host has read the folder before the first writes in it.
+    state, run_step = parallel.replicate(saved), parallel.make_step(task.loss, training)
+    if hosts.is_first_host():
         record_run(folder, settings, identity)
-    optimiser = training.optimiser()
-    run_step = parallel.make_step(task.loss, training)
+        if start:
+            console.print(f"{folder}: {start} of {training.steps} steps are done already")
 
     with ExitStack() as stack:
-        checkpoints = stack.enter_context(closing(Checkpoints(folder)))
-        fresh = jax.tree.map(
-            np.asarray, (parallel.State(variables, optimiser.init(variables["params"])), math.inf)
+        curves = SummaryWriter(
+            str(folder.absolute() / "curves"), purge_step=start + 1, write_to_disk=hosts.is_first_host()
         )
-        start, (state, best) = checkpoints.restore(fresh)
-        state = parallel.replicate(state)
-        if start and first_host:
-            console.print(f"{folder}: {start} of {training.steps} steps are done already")
+        stack.callback(curves.close)
+        judge = _Judge(task, folder, curves, float(best_loss))
+        stop = stack.enter_context(hosts.stop_requests())
+        if (
+            start
+            and not hosts.gather(hosts.is_first_host() and recover_weights(folder, task.initial.model))[0]
+        ):
+            judge.best_loss = math.inf
+            judge.validate(saved.variables, start, "the last checkpoint")
         if profile:
             _profile(run_step, state, parallel.load_batch(task, training, start), folder / "profile")
-        curves = SummaryWriter(str(folder / "curves"), purge_step=start + 1, write_to_disk=first_host)
-        stack.callback(curves.close)
-        bar = stack.enter_context(progress_bar()) if first_host else progress_bar()
+        bar = stack.enter_context(progress_bar()) if hosts.is_first_host() else progress_bar()
         job = bar.add_task(task.initial.model, total=training.steps, completed=start)
 
-        batches = ahead(parallel.load_batch(task, training, step) for step in range(start, training.steps))
+        clock.lap("starting")
+        batches = stack.enter_context(closing(parallel.load_batches(task, training, start)))
         for done, batch in enumerate(batches, start + 1):
+            clock.lap("waiting for data")
             state, figures = run_step(state, batch)
             _record(curves, "train", parallel.unreplicate(figures), done)
             bar.advance(job)
-            if done % training.steps_per_epoch:
-                continue
-            copy = parallel.unreplicate(state)
-            scores = _record(curves, "validation", task.validate(copy.variables), done)
-            if first_host:
-                line = ", ".join(f"{name} {value:.5g}" for name, value in scores.items())
-                console.print(f"epoch {done // training.steps_per_epoch}: {line}")
-                if scores["loss"] < best:
-                    _export(task, copy.variables, {"step": done, "validation": scores}, folder)
-            best = np.asarray(min(scores["loss"], float(best)))
-            curves.flush()
-            checkpoints.save(done, (copy, best))
+            stopping, ends_epoch = hosts.any_host(stop.is_set()), done % training.steps_per_epoch == 0
+            clock.lap("the first step, with compiling" if done == start + 1 else "steps")
+            if init and done == 1:  # Only now, so that a run that cannot take a step leaves nothing.
+                judge.validate(variables, 0, "the starting weights")
+            if stopping or ends_epoch:
+                saved = parallel.unreplicate(state)
+                if ends_epoch:
+                    judge.validate(saved.variables, done, f"epoch {done // training.steps_per_epoch}")
+                if hosts.is_first_host():
+                    save_checkpoint(folder, done, (saved, np.asarray(judge.best_loss)))
+                hosts.gather(None)
+            clock.lap("validating and saving")
+            if stopping:
+                console.print(f"{folder}: stopped and saved at step {done}; the same command resumes")
+                raise hosts.Stopped
+    if profile:
+        console.print(clock)
     return folder / RUN_FILE
+
+
+@dataclass
+class _Judge:
+    """Validates, and exports the weights with the lowest loss so far."""
+
+    task: Task
+    folder: Path
+    curves: SummaryWriter
+    best_loss: float
+
+    def validate(self, variables: Variables, step: int, title: str) -> None:
+        scores = _record(self.curves, "validation", self.task.validate(variables), step)
+        self.curves.flush()
+        if hosts.is_first_host():
+            console.print(f"{title}: {', '.join(f'{name} {value:.5g}' for name, value in scores.items())}")
+            if scores["loss"] < self.best_loss:
+                initial = self.task.initial
+                metadata = {**initial.metadata, "lusjax": __version__, "step": step, "validation": scores}
+                export_weights(
+                    self.folder, self.task.finish(replace(initial, variables=variables, metadata=metadata))
+                )
+        self.best_loss = min(scores["loss"], self.best_loss)
+        hosts.gather(None)
+
+
+class _Clock:
+    """The time of each stage of the loop."""
+
+    def __init__(self) -> None:
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        before, self._last = self._last, time.perf_counter()
+        self._seconds[stage] += self._last - before
+
+    def __str__(self) -> str:
+        total = sum(self._seconds.values())
+        return "\n".join(
+            f"{spent / total:6.1%} {spent:9.2f} s   {stage}" for stage, spent in self._seconds.items()
+        )
 
 
 def _record(curves: SummaryWriter, group: str, figures: Mapping[str, Any], step: int) -> dict[str, float]:
@@ -103,18 +166,11 @@ def _record(curves: SummaryWriter, group: str, figures: Mapping[str, Any], step:
     return values
 
 
-def _export(task: Task, variables: Variables, metadata: dict[str, Any], folder: Path) -> None:
-    metadata = {**task.initial.metadata, "lusjax": __version__, **metadata}
-    save_weights(
-        folder / RUN_FILE, task.finish(replace(task.initial, variables=variables, metadata=metadata))
-    )
-
-
 def _profile(run_step: Any, state: parallel.State, batch: list[parallel.Part], folder: Path) -> None:
     """Trace steps that are already compiled. Their results are dropped, so the run is the same without."""
     for _ in range(2):
         state, _ = jax.block_until_ready(run_step(state, batch))
-    with jax.profiler.trace(folder):
+    with profiled(folder) if hosts.is_first_host() else nullcontext():
         for step in range(_PROFILED_STEPS):
             with jax.profiler.StepTraceAnnotation("train", step_num=step):
                 jax.block_until_ready(run_step(state, batch))

@@ -4,7 +4,9 @@ A batch is cut into parts for gradient accumulation, and each part is padded to 
 Padding has no weight and each example has its own key, so no result depends on the number of devices.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -14,8 +16,9 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from lusjax.errors import SettingsError
 from lusjax.training.task import Loss, Task, TrainingSettings, Variables
+
+_MOST_LOADERS = 8
 
 
 class State(NamedTuple):
@@ -29,25 +32,6 @@ class Part(NamedTuple):
     examples: Any
     indices: Any
     weights: Any  # 1, or 0 for padding
-
-
-def join_hosts(coordinator: str | None = None, hosts: int | None = None, host: int | None = None) -> None:
-    """Make this process one host of a run, before JAX is first used. Slurm and Open MPI need no arguments.
-
-    Host 0 listens at `coordinator` (address:port), and on no other interface.
-    """
-    given = [value is not None for value in (coordinator, hosts, host)]
-    SettingsError.unless(all(given) or not any(given), "give --coordinator, --hosts and --host together")
-    SettingsError.unless(hosts is None or host in range(hosts), "--host must be from 0 to below --hosts")
-    try:
-        jax.distributed.initialize(coordinator, hosts, host, coordinator_bind_address=coordinator)
-    except ValueError:
-        SettingsError.unless(False, "no Slurm or MPI job was found; give --coordinator, --hosts and --host")
-
-
-def is_first_host() -> bool:
-    """Whether this is the host that writes and prints."""
-    return jax.process_index() == 0
 
 
 def replicate(tree: Any) -> Any:
@@ -64,7 +48,8 @@ def unreplicate(tree: Any) -> Any:
 
 def load_batch(task: Task, settings: TrainingSettings, step: int) -> list[Part]:
     """This host's share of the batch of `step`."""
-    parts = np.array_split(step * settings.batch_size + np.arange(settings.batch_size), settings.accumulation)
+    indices = step * settings.batch_size + np.arange(settings.batch_size)
+    parts = np.array_split(indices, settings.parts(jax.device_count()))
     slots = -(-len(parts[0]) // jax.device_count())
     local = [device.process_index == jax.process_index() for device in jax.devices()]
 
@@ -79,6 +64,17 @@ def load_batch(task: Task, settings: TrainingSettings, step: int) -> list[Part]:
         return Part(examples, indices.astype(np.uint32), (places < len(part)).astype(np.float32))
 
     return [load(part) for part in parts]
+
+
+def load_batches(task: Task, settings: TrainingSettings, start: int) -> Generator[list[Part], None, None]:
+    """The batches from step `start` on, in order. Grain loads the next few in parallel meanwhile."""
+    import grain
+
+    threads = min(_MOST_LOADERS, os.cpu_count() or 1)
+    if start < settings.steps:
+        batches = grain.MapDataset.range(start, settings.steps).map(partial(load_batch, task, settings))
+        with closing(iter(batches.to_iter_dataset(grain.ReadOptions(threads, threads)))) as loaded:
+            yield from loaded
 
 
 @lru_cache(2)

@@ -1,47 +1,52 @@
-"""A run's folder: its resolved settings, and its checkpoints by Orbax."""
+"""A run's folder: which run it holds, and that run's best weights."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import jax
-import orbax.checkpoint as ocp
-
 from lusjax.errors import LusjaxError
 from lusjax.io.atomic import write_text
-from lusjax.io.weights import RUN_FILE
+from lusjax.io.weights import RUN_FILE, Weights, load_weights, save_weights
 from lusjax.settings import differences
+from lusjax.training.checkpoints import CHECKPOINTS, saved_steps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS_FILE = "settings.json"
+_SPARE_WEIGHTS = f"{CHECKPOINTS}/best.npz"
 
 
 def check_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
     """Refuse a folder that holds a run other than this one, or files that a run would replace.
 
-    `identity` holds the `model`, and what else tells runs of equal settings apart.
+    `identity` holds the `model`, and what else tells runs of equal settings apart. A run that never saved
+    anything leaves its folder free.
     """
     path = folder / SETTINGS_FILE
     if not path.exists():
-        for name in (RUN_FILE, "checkpoints"):
+        for name in (RUN_FILE, CHECKPOINTS):
             if (folder / name).exists():
                 raise LusjaxError(f"{folder}: holds {name} but no {SETTINGS_FILE}; choose another --out")
         return
     try:
-        old = json.loads(path.read_text(encoding="utf-8"))
-        model = old["model"]
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        model, version = stored["model"], stored.pop("format_version")
     except (ValueError, KeyError, TypeError):
         raise LusjaxError(f"{path}: not the settings of a run; choose another --out") from None
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise LusjaxError(f"{path}: has format version {version}; this lusjax reads up to {FORMAT_VERSION}")
+    if not saved_steps(folder) and not (folder / RUN_FILE).exists():
+        return
     if model != identity["model"]:
         raise LusjaxError(
             f"{folder}: holds a run of {model}, not of {identity['model']}; choose another --out"
         )
-    identity = {"format_version": FORMAT_VERSION, **identity}
-    stored_identity = {name: old.pop(name) for name in identity if name in old}
-    if changes := differences(old, settings) + differences(stored_identity, identity):
+    stored_identity = {name: stored.pop(name) for name in identity if name in stored}
+    if version == 1:  # It recorded less about the data, and nothing about a user's own code.
+        stored_identity, identity = _in_both(stored_identity, identity), _in_both(identity, stored_identity)
+    if changes := differences(stored, settings) + differences(stored_identity, identity):
         raise LusjaxError(
-            f"{folder}: holds another run: {changes[0]}; "
+            f"{folder}: holds another run: {'; '.join(changes[:3])}; "
             "choose another --out, and --init to start from its weights"
         )
 
@@ -52,43 +57,26 @@ def record_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
     write_text(folder / SETTINGS_FILE, json.dumps(record, indent=2) + "\n")
 
 
-class Checkpoints:
-    """The last two checkpoints. They hold NumPy arrays, so they resume on any number of devices.
+def export_weights(folder: Path, weights: Weights) -> None:
+    """Save the best weights so far, and a spare copy, since their epoch's checkpoint is not kept."""
+    for name in (_SPARE_WEIGHTS, RUN_FILE):
+        save_weights(folder / name, weights)
 
-    Every host must make the same calls. One that was cut short while being written is ignored.
-    """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve() / "checkpoints"
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
-        )
-        self._manager = ocp.CheckpointManager(self.folder, options=options)
-
-    def save(self, step: int, tree: Any) -> None:
-        self._manager.save(step, args=ocp.args.StandardSave(_named(tree)))
-
-    def restore(self, tree: Any) -> tuple[int, Any]:
-        """The last step saved and its tree, which must be shaped like `tree`; or (0, `tree`)."""
-        step, wanted = self._manager.latest_step(), _named(tree)
-        if step is None:
-            return 0, tree
+def recover_weights(folder: Path, model: str) -> bool:
+    """Make the best weights' file again if it is missing or damaged. False if there is no copy of them."""
+    for name in (RUN_FILE, _SPARE_WEIGHTS):
         try:
-            found = self._manager.restore(step, args=ocp.args.StandardRestore(wanted))
-            fits = all(found[name].shape == wanted[name].shape for name in wanted)
-        except Exception:  # Orbax and TensorStore raise many kinds
-            fits = False
-        if not fits:
-            raise LusjaxError(
-                f"{self.folder / str(step)}: damaged, or of another model; "
-                "remove it to resume from the one before"
-            )
-        return step, jax.tree.unflatten(jax.tree.structure(tree), [found[name] for name in wanted])
-
-    def close(self) -> None:
-        self._manager.close()
+            weights = load_weights(folder / name, model)
+        except LusjaxError:
+            continue
+        if name != RUN_FILE:
+            save_weights(folder / RUN_FILE, weights)
+        return True
+    return False
 
 
-def _named(tree: Any) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
+def _in_both(first: Any, second: Any) -> Any:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return first
+    return {name: _in_both(value, second[name]) for name, value in first.items() if name in second}

@@ -1,5 +1,6 @@
 """What a model gives the training loop, and the loop's settings."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from lusjax.io.progress import console
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
 
+MOST_BATCH_SIZE = 8192
+
 Variables = dict[str, Any]
 Loss = Callable[[Variables, Any, Array, BatchMean], tuple[Array, Variables]]
 OnFailure = Callable[[LusjaxError], None]
@@ -25,11 +28,12 @@ class Task:
     Attributes:
         initial: The model's name, its architecture and fresh variables.
         example: (step, index) to one example, a pytree of NumPy arrays; `index` counts the examples since the
-            run began. It must be a pure function, so that a run resumes exactly and each host loads only its
-            share. Shapes may change from step to step, at one compilation for each.
+            run began. It must be a pure function, so that a run resumes exactly, each host loads only its
+            share, and threads can load ahead. Each new shape costs one compilation.
         loss: (variables, one example, its key, batch_mean) to that example's loss and the collections other
             than "params", as updated. Pass `batch_mean` to each `lusjax.normalisation.BatchNorm`.
-        validate: Variables to figures. The weights with the lowest "loss" are exported.
+        validate: Variables to figures. The weights with the lowest "loss" are exported. Every host calls
+            it; `hosts.map_over_hosts` shares the work out.
         data: JSON values that identify the data, so that a run is not resumed on other data.
         finish: Completes the weights before each export, for instance with a calibration.
     """
@@ -50,6 +54,7 @@ class Request(NamedTuple):
     init: Weights | None = None
     labels: Path | None = None
     on_failure: OnFailure = console.print
+    profile: bool = False
 
 
 class Run(NamedTuple):
@@ -69,6 +74,8 @@ class TrainingSettings:
         steps_per_epoch: Steps between one validation and checkpoint and the next.
         batch_size: Examples in a step, over all devices and hosts.
         accumulation: Parts that a batch is cut into, to save memory. Each has its own batch statistics.
+        examples_per_device: The most that a device takes at once; 0 for no limit. The batch is cut into more
+            parts where there are few devices, and into fewer where there are many.
         schedule: "cosine" falls to zero; "halving" halves the rate every `halving_epochs`.
         clip_norm: The longest gradient that is applied; 0 for no limit.
     """
@@ -84,12 +91,16 @@ class TrainingSettings:
     adam_betas: tuple[float, float] = (0.9, 0.999)
     clip_norm: float = 0.0
     seed: int = 0
+    examples_per_device: int = 0
 
     def __post_init__(self) -> None:
         for name in ("epochs", "steps_per_epoch", "batch_size", "accumulation", "halving_epochs"):
             SettingsError.unless(getattr(self, name) >= 1, f"{name} must be at least 1")
-        for name in ("warmup_steps", "clip_norm", "seed"):
+        for name in ("warmup_steps", "clip_norm", "seed", "examples_per_device"):
             SettingsError.unless(getattr(self, name) >= 0, f"{name} must not be negative")
+        SettingsError.unless(
+            self.batch_size <= MOST_BATCH_SIZE, f"batch_size must be at most {MOST_BATCH_SIZE:,}"
+        )
         SettingsError.unless(self.learning_rate > 0, "learning_rate must be positive")
         SettingsError.unless(
             all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must be from 0 to below 1"
@@ -99,6 +110,11 @@ class TrainingSettings:
     @property
     def steps(self) -> int:
         return self.epochs * self.steps_per_epoch
+
+    def parts(self, devices: int) -> int:
+        """How many parts a batch is cut into."""
+        at_once = self.examples_per_device * devices or self.batch_size
+        return max(self.accumulation, math.ceil(self.batch_size / at_once))
 
     def rate(self, step: Any) -> Any:
         """The learning rate at `step`, counted from 0."""

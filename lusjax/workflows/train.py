@@ -71,8 +71,8 @@ def train_model(
     from lusjax.io.progress import console
     from lusjax.io.weights import load_weights
     from lusjax.settings import load_settings, merge_settings
+    from lusjax.training.hosts import is_first_host
     from lusjax.training.loop import train
-    from lusjax.training.parallel import is_first_host
     from lusjax.training.task import Request
 
     SettingsError.unless(name in MODELS, f"there is no model {name!r}; choose from {', '.join(MODELS)}")
@@ -88,7 +88,7 @@ def train_model(
     recipe = load_settings(recipe, config)
     network = resolve_name(model.network)(recipe.network)
     run = resolve_name(task)(
-        network, recipe, Request(out, data, weights, labels, on_failure or console.print)
+        network, recipe, Request(out, data, weights, labels, on_failure or console.print, profile)
     )
     path = train(run.task, run.recipe, out, init=run.init, profile=profile)
     if is_first_host():

@@ -1,18 +1,24 @@
 """The frames that CPSNet trains on: from a folder of clips, from phantoms, or both."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import jax
+import numpy as np
 
 from lusjax.blines.screen.sector import find_sector
 from lusjax.blines.training.frames import scan_only, spread_pairs
 from lusjax.clip import ClipStream
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.clips import find_clips, open_clip
-from lusjax.io.progress import progress_bar
 from lusjax.simulation.phantom import make_phantom, random_settings
+from lusjax.training.prepared import Prepared, content_hash
 from lusjax.training.sinogram_pairs import FramePairs
+from lusjax.training.task import OnFailure
 
 _MAX_PAIRS = 5_000  # in memory, over all clips; about 1.5 GB on the default grid
 _DEFAULT_PHANTOMS = 24
@@ -51,16 +57,19 @@ class ClipSettings:
 
 
 def gather_clips(
-    folder: Path | None, settings: ClipSettings, on_failure: Callable[[LusjaxError], None]
-) -> tuple[list[FramePairs], list[FramePairs]]:
-    """Clips for training and other clips for validation. A lone clip is cut in two."""
-    real = read_folder(folder, settings, on_failure) if folder else {}
+    folder: Path | None, settings: ClipSettings, on_failure: OnFailure, run: Path | None = None
+) -> tuple[list[FramePairs], list[FramePairs], str]:
+    """Clips for training, other clips for validation, and a hash of their files. A lone clip is cut in two.
+
+    What is read from `folder` is kept in the `run` folder, if one is given, for when the run resumes.
+    """
+    real, hashes = _read(Path(folder), settings, on_failure, run) if folder else ({}, [])
     count = settings.phantoms if settings.phantoms is not None else 0 if folder else _DEFAULT_PHANTOMS
     SettingsError.unless(real or count, "there is nothing to train on: give --data, or set phantoms above 0")
     clips = [*real.values(), *(phantom_pairs(seed, settings) for seed in range(count))]
     if len(clips) == 1:
         half = len(clips[0]) // 2
-        return [clips[0][: max(1, half)]], [clips[0][half:]]
+        return [clips[0][: max(1, half)]], [clips[0][half:]], content_hash(hashes)
     held = [index % 6 == 1 for index in range(len(clips))]
     if settings.validation:
         held[: len(real)] = [_matches(name, settings.validation) for name in real]
@@ -68,13 +77,17 @@ def gather_clips(
     training, validation = (
         [c for c, h in zip(clips, held, strict=True) if h == side] for side in (False, True)
     )
-    return training, validation
+    return training, validation, content_hash(hashes)
 
 
-def read_folder(
-    folder: Path, settings: ClipSettings, on_failure: Callable[[LusjaxError], None]
-) -> dict[str, FramePairs]:
+def read_folder(folder: Path, settings: ClipSettings, on_failure: OnFailure) -> dict[str, FramePairs]:
     """The frames to train on from each usable clip, by its path below `folder`."""
+    return _read(folder, settings, on_failure, None)[0]
+
+
+def _read(
+    folder: Path, settings: ClipSettings, on_failure: OnFailure, run: Path | None
+) -> tuple[dict[str, FramePairs], list[str]]:
     SettingsError.unless(folder.is_dir(), f"{folder}: not a folder")
     paths = {path.relative_to(folder).as_posix(): path for path in find_clips(folder)}
     for pattern in (*settings.exclude, *settings.validation):  # a misspelt one would leak test clips
@@ -82,23 +95,32 @@ def read_folder(
             any(_matches(name, [pattern]) for name in paths), f"{folder}: no clip matches {pattern!r}"
         )
     names = [name for name in paths if not _matches(name, settings.exclude)]
-    clips = {}
-    with progress_bar() as bar:
-        for name in bar.track(names, description="reading"):
-            try:
-                stream = open_clip(paths[name])
-                if (sector := find_sector(stream, stream.pixel_aspect)) is None:
-                    raise LusjaxError(f"{name}: no scan was found in it")
-                count = max(1, min(settings.frames_per_clip, _MAX_PAIRS // len(names)))
-                clips[name] = scan_only(spread_pairs(stream, count), sector, settings.resampled)
-            except LusjaxError as error:
-                on_failure(error)
+    SettingsError.unless(run or jax.process_count() == 1, "several hosts need a run folder to share clips in")
+    count = max(1, min(settings.frames_per_clip, _MAX_PAIRS // max(len(names), 1)))
+    with nullcontext(run) if run else TemporaryDirectory(prefix="lusjax-") as store:
+        prepared = Prepared(
+            [paths[name] for name in names],
+            prepare=lambda path: [_clip_pairs(path, count, settings)],
+            build=np.asarray,
+            how=(count, settings.resampled),
+            run=Path(store),
+            on_failure=on_failure,
+            description="reading",
+        )
+        clips = {path.relative_to(folder).as_posix(): prepared[i] for i, path in enumerate(prepared.paths)}
     if not clips:
         raise LusjaxError(f"{folder}: holds no usable clip")
     SettingsError.unless(
         not settings.validation or any(_matches(n, settings.validation) for n in clips), "no validation clip"
     )
-    return clips
+    return clips, prepared.hashes
+
+
+def _clip_pairs(path: Path, count: int, settings: ClipSettings) -> FramePairs:
+    stream = open_clip(path)
+    if (sector := find_sector(stream, stream.pixel_aspect)) is None:
+        raise LusjaxError("no scan was found in it")
+    return scan_only(spread_pairs(stream, count), sector, settings.resampled)
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:

@@ -33,7 +33,9 @@ class Recipe:
 def plan_run(network: CPSNet, recipe: Recipe, request: Request) -> Run:
     """Training on the clips in a folder, or on phantoms."""
     return Run(
-        make_task(recipe, request.data, request.on_failure, proximal=network.proximal), recipe, request.init
+        make_task(recipe, request.data, request.on_failure, proximal=network.proximal, run=request.out),
+        recipe,
+        request.init,
     )
 
 
@@ -44,6 +46,7 @@ def make_task(
     *,
     proximal: nn.Module | None = None,
     loss: SinogramLoss | None = None,
+    run: Path | None = None,
 ) -> Task:
     """The task for `lusjax.training.loop.train`.
 
@@ -51,12 +54,16 @@ def make_task(
         data: A folder of clips. Without one, phantoms are generated.
         on_failure: Told of each clip that cannot be used, which is left out.
         proximal, loss: Your own backward block or loss, in place of the paper's.
+        run: The run's folder, in which the frames that were read are kept. Several hosts need it.
     """
+    training, validation, content = gather_clips(data, recipe.clips, on_failure, run)
     return cpsnet_task(
         CPSNet(recipe.network, proximal),
         loss or recipe.loss,
-        *gather_clips(data, recipe.clips, on_failure),
+        training,
+        validation,
         recipe.pairs,
         validation_examples=recipe.validation_examples,
         seed=recipe.training.seed,
+        content=content,
     )

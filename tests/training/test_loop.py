@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from dataclasses import replace
@@ -82,3 +83,71 @@ def test_the_papers_schedule_halves_every_five_epochs():
     np.testing.assert_allclose(
         [settings.rate(s) for s in (0, 374, 375, 1499)], [1e-4, 1e-4, 5e-5, 1.25e-5], 1e-6
     )
+
+
+@pytest.mark.parametrize("name", ["run [1]", "a\\b", "gs:", "é *?"])
+def test_a_run_resumes_at_any_path(tmp_path, capsys, name):
+    recipe = toy.Recipe(replace(toy.Recipe().training, epochs=1))
+    for _ in range(2):
+        train(toy.TASK, recipe, tmp_path / name)
+    assert "4 of 4 steps are done" in capsys.readouterr().err
+
+
+def test_the_starting_weights_compete_for_the_best(tmp_path, finished):
+    first = load_weights(finished, "toy")
+    reckless = toy.Recipe(replace(toy.Recipe().training, epochs=1, learning_rate=50.0))
+    kept = load_weights(train(toy.TASK, reckless, tmp_path, init=first), "toy")
+    assert kept.metadata["step"] == 0 and toy.validate(kept.variables) == toy.validate(first.variables)
+
+
+def test_deleted_weights_are_made_again(tmp_path, finished):
+    folder = shutil.copytree(finished, tmp_path / "run")
+    for lost in (["weights.npz"], ["weights.npz", "checkpoints/best.npz"]):
+        for name in lost:
+            (folder / name).unlink()
+        train(toy.TASK, toy.Recipe(), folder)
+        assert load_weights(folder, "toy").hash == load_weights(finished, "toy").hash
+
+
+def test_another_loss_is_another_run(tmp_path):
+    def scaled(factor):
+        def loss(*arguments):
+            value, statistics = toy.loss(*arguments)
+            return factor * value, statistics
+
+        return replace(toy.TASK, loss=loss)
+
+    recipe = toy.Recipe(replace(toy.Recipe().training, epochs=1))
+    for _ in range(2):
+        train(scaled(1.0), recipe, tmp_path)
+    for other in (scaled(2.0), toy.TASK):
+        with pytest.raises(LusjaxError, match="another run: own_code"):
+            train(other, recipe, tmp_path)
+
+
+def test_a_run_that_saved_nothing_leaves_its_folder_free(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(replace(toy.TASK, example=lambda step, index: 1 / 0), toy.Recipe(), tmp_path)
+    assert train(toy.TASK, toy.Recipe(replace(toy.Recipe().training, epochs=1)), tmp_path).exists()
+    with pytest.raises(LusjaxError, match="batch_size must be at most"):
+        TrainingSettings(batch_size=10**8)
+
+
+def test_a_passing_read_error_does_not_blame_the_checkpoint(finished, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(shutil, "copyfile", fail)
+    with pytest.raises(LusjaxError, match="keep it, and try again"):
+        train(toy.TASK, toy.Recipe(), finished)
+
+
+def test_the_profile_names_its_scopes_stages_and_trace(tmp_path, capsys):
+    train(toy.TASK, toy.Recipe(), tmp_path, profile=True)
+    printed = capsys.readouterr().err
+    assert all(part in printed for part in ("gradients/Toy", "update", "waiting for data", ".xplane.pb"))
+
+
+def test_a_batch_has_fewer_parts_on_more_devices():
+    settings = TrainingSettings(batch_size=26, examples_per_device=2)
+    assert [settings.parts(devices) for devices in (1, 8, 16)] == [13, 2, 1]

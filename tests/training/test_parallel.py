@@ -1,7 +1,6 @@
 import os
 import pickle
 import signal
-import socket
 import subprocess
 import sys
 
@@ -82,14 +81,6 @@ def test_four_devices_agree_and_their_killed_run_resumes_on_one(tmp_path, expect
     assert "4 of 12 steps are done" in capsys.readouterr().err
     assert resumed.metadata["step"] > 4
     assert_close(resumed.variables, uninterrupted.variables)
-
-
-@pytest.fixture
-def coordinator():
-    if not socket.gethostbyname(socket.gethostname()).startswith("127."):
-        pytest.skip("Gloo listens at the address of this machine's name, which is not loopback")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def test_two_hosts_agree(tmp_path, coordinator, expected, uninterrupted):

@@ -79,7 +79,7 @@ def test_wrong_usage_is_named(run_cli, tmp_path):
 
 def test_clips_are_excluded_and_held_out_by_pattern(pictures):
     settings = ClipSettings(beam_grid=False, exclude=("0*",), validation=("2*",))
-    training, validation = gather_clips(pictures, settings, pytest.fail)
+    training, validation, _ = gather_clips(pictures, settings, pytest.fail)
     assert len(training) == len(validation) == 1
     with pytest.raises(SettingsError, match="no clip matches '9"):
         gather_clips(pictures, ClipSettings(exclude=("9*",)), pytest.fail)

@@ -1,6 +1,5 @@
 """Training CPSNet without labels."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -13,6 +12,7 @@ from jaxtyping import Array
 from lusjax.blines.cpsnet import CPSNet
 from lusjax.io.weights import Weights
 from lusjax.metrics.images import proxy_psnr, relative_l2, ssim
+from lusjax.training.hosts import map_over_hosts
 from lusjax.training.sinogram_pairs import Example, FramePairs, PairSettings, draw_example, sinogram_pair
 from lusjax.training.task import Loss, Task, Variables
 
@@ -29,8 +29,9 @@ def cpsnet_task(
     *,
     validation_examples: int,
     seed: int,
+    content: str | None = None,
 ) -> Task:
-    """The task of predicting one noisy view's sinogram from the other's."""
+    """The task of predicting one noisy view's sinogram from the other's. `content` identifies the clips."""
 
     example_loss, figures = _objective(network, loss)
 
@@ -40,14 +41,15 @@ def cpsnet_task(
 
     def validate(variables: Variables) -> dict[str, float]:
         variables = jax.device_put(variables)
-        rows = [figures(variables, draw(validation_clips, i, i)) for i in range(validation_examples)]
+
+        def row(index: int) -> dict[str, float]:
+            return jax.tree.map(float, figures(variables, draw(validation_clips, index, index)))
+
+        rows = map_over_hosts(row, range(validation_examples))
         # A black patch has no relative error. A loss that is not finite must still be seen.
         means = {name: np.ma.masked_invalid([row[name] for row in rows]).mean() for name in rows[0]}
         return {**means, "loss": float(np.mean([row["loss"] for row in rows]))}
 
-    checksum = 0
-    for clip in (*training_clips, *validation_clips):
-        checksum = zlib.crc32(clip.tobytes(), checksum)
     return Task(
         Weights("cpsnet", asdict(network.settings), network.initial_variables(seed)),
         lambda step, index: draw(training_clips, step, seed, index, 1),
@@ -56,7 +58,7 @@ def cpsnet_task(
         {
             "training_clips": len(training_clips),
             "validation_clips": len(validation_clips),
-            "checksum": checksum,
+            "content": content,
         },
     )
 

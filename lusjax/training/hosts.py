@@ -1,0 +1,152 @@
+"""Several hosts in one run: joining, sharing out work, and ending together."""
+
+import itertools
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import jax
+from jax._src.distributed import global_state  # The coordinator's store has no public name.
+from jax.experimental import multihost_utils
+
+from lusjax.errors import LusjaxError, SettingsError
+
+Item = TypeVar("Item")
+
+_PATIENCE_MS = 7 * 24 * 3_600_000  # Another host may be preparing data or evaluating, for any time.
+_SHUTDOWN_S = 20
+_WATCH_S, _FAREWELL_S = 0.5, 3
+_FAILURES = "lusjax/failures"
+_meetings, _abandoning = itertools.count(), threading.Lock()
+
+
+@contextmanager
+def joined(
+    coordinator: str | None = None, hosts: int | None = None, host: int | None = None
+) -> Iterator[None]:
+    """Work as one host of a run. Enter before JAX is first used. Slurm and Open MPI need no arguments.
+
+    Host 0 listens at `coordinator` (address:port), and on no other interface. The hosts leave together, and
+    an error on one ends the processes of all within seconds.
+    """
+    given = [value is not None for value in (coordinator, hosts, host)]
+    SettingsError.unless(all(given) or not any(given), "give --coordinator, --hosts and --host together")
+    SettingsError.unless(hosts is None or host in range(hosts), "--host must be from 0 to below --hosts")
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            hosts,
+            host,
+            coordinator_bind_address=coordinator,
+            shutdown_timeout_seconds=_SHUTDOWN_S,
+        )
+    except ValueError:
+        raise SettingsError("no Slurm or MPI job was found; give --coordinator, --hosts and --host") from None
+    any_host(False)  # The devices' first exchange waits only 30 s, so make it while the hosts are in step.
+    leaving = threading.Event()
+    watcher = threading.Thread(target=_watch_for_failures, args=(leaving,), daemon=True)
+    watcher.start()
+    try:
+        yield
+    except Stopped:
+        raise
+    except BaseException as error:
+        leaving.set()
+        _fail_together(error)
+    finally:
+        gather(None)
+        leaving.set()
+        watcher.join()
+
+
+def is_first_host() -> bool:
+    """Whether this is the host that writes and prints."""
+    return jax.process_index() == 0
+
+
+def gather(value: Any) -> list[Any]:
+    """Every host's JSON `value`, in the hosts' order, however long the slowest takes. All must call it."""
+    if jax.process_count() == 1:
+        return [value]
+    meeting = f"lusjax/meeting-{next(_meetings)}"
+    _store().key_value_set(
+        f"{meeting}/{jax.process_index()}", json.dumps(value, default=lambda x: x.tolist())
+    )
+    keys = (f"{meeting}/{host}" for host in range(jax.process_count()))
+    return [json.loads(_store().blocking_key_value_get(key, _PATIENCE_MS)) for key in keys]
+
+
+def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    """This host's part of some work."""
+    return items[jax.process_index() :: jax.process_count()]
+
+
+def map_over_hosts(
+    function: Callable[[Item], Any], items: Sequence[Item], track: Callable[[Sequence[Item]], Any] = iter
+) -> list[Any]:
+    """The JSON value `function(item)` of each item. Each host computes its own share, and gets them all."""
+    shares = gather([function(item) for item in track(own_share(items))])
+    return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
+
+
+def any_host(flag: bool) -> bool:
+    """Whether `flag` is true on any host. It is quick, for hosts that are in step."""
+    return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(flag).any())
+
+
+class Stopped(SystemExit):
+    """The run was told to stop, and has saved its state. The exit status is that of SIGTERM."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """An event that SIGTERM sets, in place of ending the process. A scheduler sends it before it kills."""
+    requested = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # Only that one hears signals.
+        yield requested
+        return
+    before = signal.signal(signal.SIGTERM, lambda *_: requested.set())
+    try:
+        yield requested
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _store() -> Any:
+    return global_state.client
+
+
+def _watch_for_failures(leaving: threading.Event) -> None:
+    while not leaving.wait(_WATCH_S):
+        if failures := _store().key_value_dir_get(_FAILURES):
+            _abandon(f"lusjax: {failures[0][1]}", status=1)
+
+
+def _fail_together(error: BaseException) -> None:
+    if failures := _store().key_value_dir_get(_FAILURES):  # This error only follows from that one.
+        _abandon(f"lusjax: {failures[0][1]}", status=1)
+    host = jax.process_index()
+    _store().key_value_set(f"{_FAILURES}/{host}", f"host {host} failed: {str(error) or type(error).__name__}")
+    foreseen = isinstance(error, LusjaxError | OSError)
+    message = f"lusjax: {error}" if foreseen else "".join(traceback.format_exception(error))
+    _abandon(message, status=2 if isinstance(error, SettingsError) else 1)
+
+
+def _abandon(message: str, status: int) -> None:
+    """End without JAX's farewell, which would wait for hosts that are waiting for this one."""
+    _abandoning.acquire()  # Only one thread speaks.
+    print(message, file=sys.stderr, flush=True)
+    if is_first_host():
+        time.sleep(_FAREWELL_S)  # It holds the store, from which the others learn the cause.
+    os._exit(status)

@@ -1,0 +1,101 @@
+"""Training examples that are prepared once, by all the hosts together, and kept on disk."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lusjax import __version__
+from lusjax.errors import LusjaxError
+from lusjax.io.atomic import atomic_path, write_text
+from lusjax.io.progress import progress_bar
+from lusjax.training import hosts
+from lusjax.training.task import OnFailure
+
+Example = TypeVar("Example")
+Arrays = Sequence[Any]
+
+PREPARED = "prepared"
+
+
+class Prepared(Sequence[Example]):
+    """What `prepare` makes of each file. A file that it refuses is reported and left out.
+
+    Each is stored under the hash of the file's bytes and of `how`, and read from the disk at each use.
+
+    Args:
+        prepare: From a file to its example's arrays.
+        build: From those arrays to the example.
+        how: All else that the arrays depend on, as something whose `repr` says it.
+        run: The run's folder.
+
+    Attributes:
+        paths, hashes: Of the files that gave an example.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        *,
+        prepare: Callable[[Path], Arrays],
+        build: Callable[..., Example],
+        how: object,
+        run: Path,
+        on_failure: OnFailure,
+        description: str = "preparing",
+    ) -> None:
+        self._prepare, self._build = prepare, build
+        self._folder = run / PREPARED / hashlib.sha256(repr((__version__, how)).encode()).hexdigest()[:16]
+        with progress_bar() as bar:
+            outcomes = hosts.map_over_hosts(self._make, paths, partial(bar.track, description=description))
+        self.paths, self.hashes = list[Path](), list[str]()
+        for path, (digest, refusal) in zip(paths, outcomes, strict=True):
+            if refusal is None:
+                self.paths.append(path)
+                self.hashes.append(digest)
+            else:
+                on_failure(LusjaxError(f"{path}: {refusal}"))
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __getitem__(self, index: Any) -> Any:
+        with np.load(self._folder / f"{self.hashes[index]}.npz") as arrays:
+            return self._build(*arrays.values())
+
+    def _make(self, path: Path) -> tuple[str, str | None]:
+        """The file's hash, and why it gives no example if it does not."""
+        try:
+            digest = file_hash(path)
+        except OSError as error:
+            return "", error.strerror
+        stored, refused = self._folder / f"{digest}.npz", self._folder / f"{digest}.refused"
+        if refused.exists():
+            return digest, refused.read_text(encoding="utf-8")
+        if not zipfile.is_zipfile(stored):
+            try:
+                arrays = self._prepare(path)
+            except LusjaxError as error:
+                reason = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
+                if not isinstance(error.__cause__, OSError):  # That may pass.
+                    write_text(refused, reason)
+                return digest, reason
+            with atomic_path(stored) as partial_file:
+                np.savez(partial_file, *arrays)
+        return digest, None
+
+
+def file_hash(path: Path) -> str:
+    """Of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def content_hash(values: object) -> str:
+    """Of JSON values such as files' hashes and their labels, for `Task.data`."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
