@@ -1,11 +1,12 @@
 """`lusjax dataset`."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from lusjax.cli._shard import Shard, parse_shard
 
 
 def command(
@@ -16,30 +17,25 @@ def command(
         int | None, typer.Option(help="Fewer than the default 128 make narrower strips.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
-    shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Make only share I of N. I runs from 0 to N-1, or from 1 to N.")
-    ] = "0/1",
+    shard: Shard = "0/1",
     config: Annotated[
         Path | None, typer.Option(help="TOML with the ranges, the split and the probe.")
     ] = None,
 ) -> None:
     """Simulate randomised scans for training, validation and testing."""
-    from lusjax.errors import SettingsError
     from lusjax.io.datasets import SPLITS
     from lusjax.io.progress import slow_progress
     from lusjax.settings import load_settings
     from lusjax.simulation.recipe import DatasetSettings
     from lusjax.workflows.dataset import make_dataset
 
-    if not (share := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)):
-        raise SettingsError(f"--shard is {shard!r}; it must be I/N, such as 0/4")
     settings = load_settings(DatasetSettings(), config)
     settings = replace(
         settings, solver=solver or settings.solver, seed=settings.seed if seed is None else seed
     )
     if events is not None:
         settings = replace(settings, acquisition=replace(settings.acquisition, events=events))
-    part = int(share[1]), int(share[2])
+    part = parse_shard(shard)
     with slow_progress("Events") as update:
         dataset = make_dataset(
             out, scans, settings, part, lambda new, total: update(advance=new, total=total)

@@ -1,13 +1,15 @@
 """Users' histology sections and chest wall label pictures."""
 
 import warnings
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from lusjax.errors import LusjaxError
+from lusjax.errors import LusjaxError, SettingsError
 
 AIR_GREEN = 0.8
 MAX_PIXELS = 100_000_000
@@ -15,6 +17,19 @@ MAX_PIXELS = 100_000_000
 _FORMATS = ("PNG", "TIFF", "JPEG", "BMP", "GIF", "WEBP")
 _LABELS = "0 background, 1 connective tissue, 2 muscle and 3 fat"
 _NOT_8_BIT = ("I", "F")  # the first letter of Pillow's modes for wider grey levels
+
+
+def find_sections(folder: Path, patterns: Sequence[str]) -> tuple[str, ...]:
+    """The names of the pictures in `folder` that are among `patterns`, or match one in any letter case."""
+    SettingsError.unless(folder.is_dir(), f"the sections' folder is {folder}, which is not a folder")
+    suffixes = [suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS]
+    pictures = [path.name for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes]
+    found = set()
+    for pattern in patterns:
+        matches = [name for name in pictures if name == pattern or fnmatchcase(name.lower(), pattern.lower())]
+        SettingsError.unless(matches, f"no picture in {folder} matches {pattern!r}")
+        found.update(matches)
+    return tuple(sorted(found))
 
 
 def read_lung_picture(path: Path) -> Bool[np.ndarray, "row column"]:

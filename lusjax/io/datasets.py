@@ -1,6 +1,7 @@
 """A data set on disk: `dataset.json`, and a folder of ordinary scan files for each split."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -129,7 +130,20 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     raise LusjaxError(f"{path}: not written by lusjax dataset")
 
 
+def dataset_folders(folder: Path) -> list[Path]:
+    """The data sets in and below `folder`, through links. One that is reached twice is listed once."""
+    found, seen = [], set()
+    for parent, children, files in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children.sort()
+        if _MANIFEST in files:
+            found.append(Path(parent))
+    return found
+
+
 def dataset_paths(folder: Path, split: Split) -> list[Path]:
     """One split of the data set in `folder`, or of all those below it."""
-    folders = sorted(path.parent for path in folder.rglob("dataset.json")) or [folder]
-    return [path for each in folders for path in open_dataset(each).paths(split)]
+    return [path for each in dataset_folders(folder) or [folder] for path in open_dataset(each).paths(split)]

@@ -36,7 +36,8 @@ class PicturedLung:
         thickness = np.maximum(_slide_under(self._air, self._top, self._pixel_m) - self._top, 1)
         self._columns = np.flatnonzero(thickness >= np.average(thickness, weights=thickness) / 2)
         self._height = thickness[self._columns].min()
-        if not self._air[self._top[self._columns] + self._height // 2, self._columns].any():
+        middle = np.linspace(0.4, 0.6, 9)[:, None] * self._height
+        if not self._air[self._top[self._columns] + middle.astype(int), self._columns].any():
             raise LusjaxError("the lung picture shows no air (green of 0.8 or more) within its tissue")
 
     def __call__(

@@ -1,6 +1,6 @@
 """The ranges from which a data set's anatomies are drawn."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from lusjax.simulation.anatomy.foam import FoamModel, FoamSettings
 from lusjax.simulation.anatomy.tissues import Tissues
 from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.noise import Noise
-
-Range = tuple[float, float]
+from lusjax.simulation.variety import Range, Sections, Sickness, check_draws, ranges, sickened
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _SHAPE = ("tilt_deg", "curvature_per_m", "undulation_m")
@@ -56,17 +55,12 @@ class Population:
     tissues: Tissues = field(default_factory=Tissues)
     tissue_spread: float = 1.0
     focus_error_m: Range = (-3e-3, 3e-3)  # the focus's depth less the pleura's
+    sickness: Sickness = field(default_factory=Sickness)
+    sections: Sections = field(default_factory=Sections)
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.foam_models, "foam_models is empty")
-        for name in ("patchy_share", "flat_share", "regular_share"):
-            SettingsError.unless(
-                0 <= getattr(self, name) <= 1, f"{name} is {getattr(self, name):g}; it must be from 0 to 1"
-            )
-        for name, (low, high) in self._ranges().items():
-            SettingsError.unless(
-                -np.inf < low <= high < np.inf, f"{name} is [{low:g}, {high:g}]; it must be [low, high]"
-            )
+        check_draws(self, "patchy_share", "flat_share", "regular_share")
         # Refuse now what would otherwise stop a run at some later index.
         self.corners()
         for model in self.foam_models:
@@ -79,10 +73,11 @@ class Population:
     def draw(self, noise: Noise, index: int, slide_m: float = 0.0) -> Subject:
         """Subject number `index`. A strip may lie up to `slide_m` from the middle of its curved pleura."""
         rng = noise.child(str(index)).generator()
-        values: dict[str, Any] = {name: rng.uniform(*ends) for name, ends in self._ranges().items()}
+        values: dict[str, Any] = {name: rng.uniform(*ends) for name, ends in ranges(self).items()}
         # Steps of the golden ratio cover the aeration's range evenly, however few the scans.
         place = (noise.generator().random() + index * _GOLDEN_RATIO) % 1
-        values["aeration_percent"] = float(np.interp(place, (0, 1), self.aeration_percent))
+        percent = float(np.interp(place, (0, 1), self.aeration_percent))
+        values["aeration_percent"] = percent if percent >= 1 else 0.0
         values["foam_model"] = self.foam_models[rng.integers(len(self.foam_models))]
         values["patchy"] = rng.random() < self.patchy_share
         slope = np.tan(np.radians(values["tilt_deg"])) + values["curvature_per_m"] * slide_m * rng.uniform(
@@ -93,23 +88,25 @@ class Population:
             if rng.random() < share:
                 values |= dict.fromkeys(names, 0.0)
         values["anatomy_seed"] = int(rng.integers(2**53))
-        return Subject(self._anatomy(values), values["anatomy_seed"], values["focus_error_m"], values)
+        values |= self.sickness.draw(noise.child(f"{index}/sickness").generator())
+        anatomy = self._anatomy(values)
+        values |= self.sections.draw(noise.child(f"{index}/section").generator())
+        return Subject(anatomy, values["anatomy_seed"], values["focus_error_m"], values)
 
     def corners(self) -> list[AnatomySettings]:
         """The low end of every range with the slowest tissues, and the high end with the fastest."""
         corners = []
         for side in (0, 1):
-            values = {name: ends[side] for name, ends in self._ranges().items()}
-            anatomy = self._anatomy(values | {"foam_model": self.foam_models[0], "patchy": True})
+            values: dict[str, Any] = {name: ends[side] for name, ends in ranges(self).items()}
+            values |= {"foam_model": self.foam_models[0], "patchy": True}
+            self._anatomy(values)  # also as it is when healthy
+            anatomy = self._anatomy(values | self.sickness.corner(side))
             tissues = self.tissues.varied(self.tissue_spread, partial(float, side))
             corners.append(replace(anatomy, tissues=tissues, tissue_spread=0))
         return corners
 
-    def _ranges(self) -> dict[str, Range]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.type == Range}
-
     def _anatomy(self, values: dict[str, Any]) -> AnatomySettings:
-        return AnatomySettings(
+        anatomy = AnatomySettings(
             values["aeration_percent"],
             values["patchy"],
             wall=WallSettings(**{name: values[name] for name in _LAYERS + _SHAPE}),
@@ -119,3 +116,4 @@ class Population:
             tissues=self.tissues,
             tissue_spread=self.tissue_spread,
         )
+        return sickened(anatomy, values)

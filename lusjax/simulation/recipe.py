@@ -9,6 +9,7 @@ from lusjax.scan import Probe
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
 from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population, Subject
+from lusjax.simulation.variety import Probes
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class DatasetSettings:
     split: SplitSettings = field(default_factory=SplitSettings)
     population: Population = field(default_factory=Population)
     acquisition: Acquisition = field(default_factory=Acquisition)
+    probes: Probes = field(default_factory=Probes)
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.seed >= 0, f"the seed is {self.seed}; it must not be negative")
@@ -52,11 +54,24 @@ class DatasetSettings:
             "whole_record and acquisition.after_pleura_s contradict each other; give one",
         )
         for focus_error_m in self.population.focus_error_m:
-            self.acquisition_with(focus_error_m)
+            for probe in self.probe_names:
+                self.acquisition_with(focus_error_m, probe)
+
+    @property
+    def probe_names(self) -> list[str | None]:
+        """Of the probes that are drawn. None stands for the acquisition's own."""
+        return list(self._acquisitions) or [None]
 
     def split_of(self, index: int) -> str:
         """The splits take turns, so that even three scans fill all three."""
         return self._turns[index % len(self._turns)]
+
+    def probe_of(self, index: int) -> str | None:
+        """One of `probe_names`."""
+        names = self.probe_names
+        if len(names) == 1:
+            return names[0]
+        return names[Noise(self.seed, f"probe/{index}").generator().integers(len(names))]
 
     def subject(self, index: int) -> Subject:
         """The split is part of the seed, so no test anatomy is a training one in any other data set."""
@@ -65,14 +80,22 @@ class DatasetSettings:
         rounds, turn = divmod(index, len(self._turns))
         number_in_split = rounds * self._turns.count(split) + self._turns[:turn].count(split)
         subject = self.population.draw(Noise(self.seed, split), number_in_split, slide_m)
-        return subject._replace(parameters={"index": index, "split": split} | subject.parameters)
+        parameters = {"index": index, "split": split} | subject.parameters
+        if probe := self.probe_of(index):
+            parameters["probe"] = probe
+        return subject._replace(parameters=parameters)
 
-    def acquisition_with(self, focus_error_m: float) -> Acquisition:
+    def acquisition_with(self, focus_error_m: float, probe: str | None = None) -> Acquisition:
         """One scan's acquisition. At another frequency, LUNA's window keeps its number of periods."""
-        after_s = self.acquisition.after_pleura_s
+        acquisition = self._acquisitions[probe] if probe else self.acquisition
+        after_s = acquisition.after_pleura_s
         if after_s is None and not self.whole_record:
-            after_s = LUNA_WINDOW_S * (Probe.center_frequency_hz / self.acquisition.probe.center_frequency_hz)
-        return replace(self.acquisition, focus_error_m=focus_error_m, after_pleura_s=after_s)
+            after_s = LUNA_WINDOW_S * (Probe.center_frequency_hz / acquisition.probe.center_frequency_hz)
+        return replace(acquisition, focus_error_m=focus_error_m, after_pleura_s=after_s)
+
+    @cached_property
+    def _acquisitions(self) -> dict[str, Acquisition]:
+        return self.probes.acquisitions(self.acquisition, Noise(self.seed, "probes"))
 
     @cached_property
     def _turns(self) -> list[str]:

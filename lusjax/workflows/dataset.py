@@ -5,9 +5,11 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
@@ -17,10 +19,14 @@ import numpy as np
 
 from lusjax import __version__
 from lusjax.errors import LusjaxError, SettingsError
+from lusjax.io.anatomy_pictures import find_sections, read_lung_picture
 from lusjax.io.datasets import Dataset, dataset_to_write
+from lusjax.simulation.anatomy.foam import linear_intercepts
+from lusjax.simulation.pictured import Picture, PicturedLung
 from lusjax.simulation.recipe import DatasetSettings
 from lusjax.simulation.scanner import anatomy_for, assemble, run_events
 from lusjax.simulation.solvers.setup import Setup
+from lusjax.study.inputs import share_of
 
 MOST_SCANS = 1_000_000
 _BYTES_BESIDE_RF = 100_000  # a scan file's truth and header
@@ -51,38 +57,53 @@ def make_dataset(
     >>> len(lusjax.make_dataset("strips", 1, settings).paths())
     1
     """
-    settings, (part, parts) = settings or DatasetSettings(), shard
+    settings = settings or DatasetSettings()
     SettingsError.unless(
         1 <= scans <= MOST_SCANS, f"the number of scans is {scans}; it must be from 1 to {MOST_SCANS:,}"
     )
-    SettingsError.unless(
-        parts >= 1 and 0 <= part <= parts, f"the shard is {part}/{parts}; I/N needs N ≥ 1 and 0 ≤ I ≤ N"
-    )
+    indices = range(scans)[share_of(shard)]
+    settings = _with_sections_named(settings)
     dataset = dataset_to_write(Path(folder), settings)
-    indices, done = range(part % parts, scans, parts), {int(path.stem) for path in dataset.paths()}
+    done = {int(path.stem) for path in dataset.paths()}
     missing = [index for index in indices if index not in done]
     if missing:
         _check_room(dataset.folder, len(missing), _scan_bytes(settings))
     dataset.clear_leftovers(indices)
-    total = len(missing) * settings.acquisition.events
+    uses = Counter(map(settings.probe_of, missing))
+    total = sum(count * settings.acquisition_with(0, probe).events for probe, count in uses.items())
     progress(0, total)
     _simulate(dataset, settings, iter(missing), lambda events: progress(events, total))
     return dataset
 
 
+def _with_sections_named(settings: DatasetSettings) -> DatasetSettings:
+    """The data set records each section's name, so that it is not resumed with other sections."""
+    sections = settings.population.sections
+    if not sections.share:
+        return settings
+    sections = replace(sections, files=find_sections(Path(sections.folder), sections.files))
+    for name, pixel_m in product(sections.files, set(sections.pixel_m)):
+        try:
+            PicturedLung(Picture(read_lung_picture(Path(sections.folder, name)), pixel_m))
+        except LusjaxError as error:
+            raise type(error)(f"the section {name}: {error}") from None
+    return replace(settings, population=replace(settings.population, sections=sections))
+
+
 def _scan_bytes(settings: DatasetSettings) -> float:
     """A mean scan's size before compression. Refuses settings that the extreme subjects would not survive."""
-    samples, population = [], settings.population
-    for corner, focus_error_m in zip(population.corners(), population.focus_error_m, strict=True):
-        acquisition = settings.acquisition_with(focus_error_m)
+    values, population = [], settings.population
+    corners = zip(population.corners(), population.focus_error_m, strict=True)
+    for (corner, focus_error_m), probe in product(corners, settings.probe_names):
+        acquisition = settings.acquisition_with(focus_error_m, probe)
         setup = Setup(anatomy_for(corner, 0, acquisition, settings.solver), acquisition)
         needed_s = setup.last_echo_s + (acquisition.after_pleura_s or 0)
         SettingsError.unless(
             needed_s <= acquisition.record_s,
             f"acquisition.record_s is {acquisition.record_s:g}; the deepest pleura needs {needed_s:.2e}",
         )
-        samples.append(setup.samples)
-    return 2 * acquisition.events * acquisition.aperture * float(np.mean(samples)) + _BYTES_BESIDE_RF
+        values.append(setup.samples * setup.transmits.receivers.size)
+    return 2 * float(np.mean(values)) + _BYTES_BESIDE_RF
 
 
 def _check_room(folder: Path, scans: int, scan_bytes: float) -> None:
@@ -149,8 +170,12 @@ def _add_scan(
     dataset: Dataset, settings: DatasetSettings, index: int, solve: Callable[[Setup], np.ndarray]
 ) -> None:
     anatomy, seed, focus_error_m, parameters = settings.subject(index)
-    acquisition = settings.acquisition_with(focus_error_m)
-    setup = Setup(anatomy_for(anatomy, seed, acquisition, settings.solver), acquisition)
+    acquisition, section = settings.acquisition_with(focus_error_m, parameters.get("probe")), None
+    if "section" in parameters:
+        air = read_lung_picture(Path(settings.population.sections.folder, parameters["section"]))
+        section = Picture(air, parameters["section_pixel_m"])
+        parameters["alveolus_m"] = float(np.median(linear_intercepts(air))) * section.pixel_m
+    setup = Setup(anatomy_for(anatomy, seed, acquisition, settings.solver, section), acquisition)
     provenance = {
         "lusjax": __version__,
         "solver": settings.solver,

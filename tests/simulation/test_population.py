@@ -1,10 +1,16 @@
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from lusjax.errors import SettingsError
-from lusjax.settings import parse_settings
+from lusjax.settings import load_settings, parse_settings
 from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population
+from lusjax.simulation.recipe import DatasetSettings
+
+CONFIGS = Path(__file__).parents[2] / "configs/datasets"
 
 
 def column(subjects, name):
@@ -52,3 +58,38 @@ def test_parameters_describe_the_anatomy():
 def test_a_range_that_could_fail_later_is_refused_now(values, message):
     with pytest.raises(SettingsError, match=message):
         parse_settings(Population, values)
+
+
+def test_sickness_has_its_shares_and_leaves_the_rest_of_each_draw_alone():
+    shares = {"consolidation": 0.2, "pneumothorax": 0.3, "effusion": 0.5, "ribs": 0.4, "broken_pleura": 0.1}
+    population = parse_settings(Population, {"sickness": shares})
+    sick, healthy = (
+        [each.draw(Noise(0), index) for index in range(300)] for each in (population, Population())
+    )
+    anatomies = [subject.anatomy for subject in sick]
+    found = [
+        (
+            each.aeration_percent == 0,
+            each.aeration_percent == 100,
+            each.effusion_m,
+            each.ribs.present,
+            each.broken_pleura_share,
+        )
+        for each in anatomies
+    ]
+    np.testing.assert_allclose(np.array(found, bool).mean(axis=0), list(shares.values()), atol=0.07)
+    assert [(s.seed, s.anatomy.wall, s.anatomy.foam) for s in sick] == [
+        (s.seed, s.anatomy.wall, s.anatomy.foam) for s in healthy
+    ]
+
+
+def test_the_held_out_probes_share_nothing_with_the_wide_populations():
+    wide, held = (
+        load_settings(DatasetSettings(), CONFIGS / name) for name in ("wide.toml", "held-out-probes.toml")
+    )
+    assert {wide.subject(index).parameters["probe"] for index in range(200)} == set(wide.probe_names)
+    known = [wide.acquisition_with(0, name) for name in wide.probe_names]
+    assert {each.events for each in known} == {16} and len(known) == 22
+    for new, old in product((held.acquisition_with(0, name) for name in held.probe_names), known):
+        assert abs(new.probe.center_frequency_hz - old.probe.center_frequency_hz) > 1e5
+        assert new.aperture != old.aperture and new.probe.pitch_m != old.probe.pitch_m

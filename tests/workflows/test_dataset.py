@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from lusjax.errors import LusjaxError, SettingsError
-from lusjax.io.datasets import SPLITS, dataset_to_write, open_dataset, scan_parameters
-from lusjax.settings import load_settings
+from lusjax.io.datasets import SPLITS, dataset_paths, dataset_to_write, open_dataset, scan_parameters
+from lusjax.settings import load_settings, merge_settings
 from lusjax.simulation import scanner
 from lusjax.simulation.recipe import DatasetSettings, SplitSettings
 from lusjax.workflows.dataset import make_dataset
@@ -236,6 +237,33 @@ def test_the_stream_shuffles_each_epoch_and_resumes(tmp_path, settings):
     assert indices(islice(dataset.stream("training", seed=1, start=8), 10)) == order[8:]
     with pytest.raises(LusjaxError, match="holds no test scans"):
         dataset.stream("test", seed=1)
+
+
+def test_sections_probes_and_sickness_reach_the_scans(settings, tmp_path):
+    (tmp_path / "sections").mkdir()
+    for name, side in (("small.PNG", 12), ("large.tif", 30)):
+        Image.fromarray((np.indices((300, 300)) % side).min(axis=0) > 1).save(tmp_path / "sections" / name)
+    (tmp_path / "sections/notes.txt").write_text("not a picture")
+    sections = {"share": 1, "folder": str(tmp_path / "sections")}
+    population = {"sections": sections, "sickness": {"effusion": 1, "effusion_m": [1e-3, 2e-3]}}
+    probes = {"linear": 2, "frequency_hz": [3e6, 4e6], "apertures": [8, 12]}
+    settings = merge_settings(settings, {"population": population, "probes": probes})
+    scans = list(make_dataset(tmp_path / "set", 6, settings).scans())
+    assert {(scan.probe.center_frequency_hz, scan.data.shape[2]) for scan in scans} == {(3e6, 8), (4e6, 12)}
+    sizes = {(drawn["section"], round(1e6 * drawn["alveolus_m"])) for drawn in map(scan_parameters, scans)}
+    assert sizes == {("small.PNG", 50), ("large.tif", 140)}
+    assert all(scan.truth.where("effusion").all() for scan in scans)
+    (tmp_path / "sections/large.tif").unlink()
+    with pytest.raises(SettingsError, match=r"sections\.files"):
+        make_dataset(tmp_path / "set", 7, settings)
+
+
+def test_a_linked_data_set_is_found_once(settings, tmp_path):
+    dataset = make_dataset(tmp_path / "set", 3, settings)
+    (tmp_path / "links").mkdir()
+    for name, target in (("a", "set"), ("b", "set"), ("loop", "links")):
+        (tmp_path / "links" / name).symlink_to(tmp_path / target)
+    assert [path.resolve() for path in dataset_paths(tmp_path / "links", "test")] == dataset.paths("test")
 
 
 def test_no_test_anatomy_is_a_training_one_in_a_set_of_the_same_seed():

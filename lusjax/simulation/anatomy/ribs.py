@@ -44,7 +44,7 @@ def rib_depths(
     across = np.minimum(2 * np.abs(from_centre_m) / settings.width_m, 1)
     half_m = np.minimum(settings.thickness_m, _MOST_OF_WALL * wall_m) / 2
     middle_m = wall_m - np.minimum(_CLEARANCE_M, wall_m / 6) - half_m
-    reach_m = half_m * np.sqrt(1 - across**2.5)
+    reach_m = half_m * np.sqrt(1 - across**2)
     top_m = middle_m - reach_m + _ROUGHNESS_M * noise.curve(x_m / _BUMP_M)
     bottom_m = middle_m + reach_m
     return np.where((across < 1) & (top_m < bottom_m), [top_m, bottom_m], 0)
