@@ -7,7 +7,6 @@ from lusjax.io.clips import open_clip as open_clip
 from lusjax.io.clips import read_clip as read_clip
 from lusjax.io.scans import read_scan as read_scan
 from lusjax.io.scans import write_scan as write_scan
-from lusjax.physics.beamforming import beamform as beamform
 from lusjax.physics.medium import Medium as Medium
 from lusjax.physics.radon import backproject as backproject
 from lusjax.physics.radon import fbp as fbp
@@ -22,6 +21,7 @@ from lusjax.training.loop import train as train
 from lusjax.workflows.aeration import estimate_aeration as estimate_aeration
 from lusjax.workflows.aeration import load_estimator as load_estimator
 from lusjax.workflows.batch_blines import analyse_study as analyse_study
+from lusjax.workflows.beamform import beamform as beamform
 from lusjax.workflows.dataset import make_dataset as make_dataset
 from lusjax.workflows.detection import Detector as Detector
 from lusjax.workflows.detection import detect_lines as detect_lines

@@ -12,8 +12,9 @@ WAVELENGTH = SPEED / PROBE.center_frequency_hz
 def analytic_echoes(elements, delays, weights, point, times, frequency_hz=PROBE.center_frequency_hz):
     """[sample, element] of one event: each firing element sends a Gaussian pulse that peaks at its delay."""
     way = np.linalg.norm(elements - point, axis=1) / SPEED
-    grid = np.arange(-2e-6, 2e-6, 4e-9) + np.median((delays + way)[weights != 0])
-    cycles = (grid[:, None] - (delays + way)[weights != 0]) * frequency_hz
+    arrivals = (delays + way)[weights != 0]
+    grid = np.arange(arrivals.min() - 2e-6, arrivals.max() + 2e-6, 4e-9)
+    cycles = (grid[:, None] - arrivals) * frequency_hz
     incident = np.exp(-(cycles**2) + 2j * np.pi * cycles) @ weights[weights != 0]
     return np.interp(times[:, None] - way, grid, incident, left=0, right=0)
 
@@ -25,7 +26,12 @@ def point_scan(transmits, point, probe=PROBE, rate_hz=20.8e6, start_s=0.0, span_
     data = np.stack(
         [
             analytic_echoes(
-                probe.positions_m, delays + transmits.peak_time_s, weights, np.array(point), start + elapsed
+                probe.positions_m,
+                delays + transmits.peak_time_s,
+                weights,
+                np.array(point),
+                start + elapsed,
+                probe.center_frequency_hz,
             )[:, receivers]
             for delays, weights, receivers, start in events
         ]

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from lusjax.errors import LusjaxError, SettingsError
-from lusjax.physics.bmode import BMode, envelope, log_compress, scan_convert
+from lusjax.physics.bmode import BMode, ScanConverter, envelope, log_compress
 from lusjax.physics.delays import samples_a_metre
 from lusjax.physics.summing import DelayAndSum
 from lusjax.scan import Scan
+from lusjax.scan.pytree import is_traced, on_host
 
 
 @dataclass(frozen=True)
@@ -41,27 +41,25 @@ class BeamformSettings:
 def beamform(scan: Scan, settings: BeamformSettings | None = None) -> BMode:
     """The B-mode of a scan of focused, plane or diverging waves, as RF or IQ.
 
-    Args:
-        settings: The receive aperture, the dynamic range and the gain for depth.
-
-    Returns:
-        Decibels under the brightest pixel, on a grid in metres.
-
-    >>> float(lusjax.beamform(lusjax.read_scan("scan.h5")).db.max())
-    0.0
+    The plan comes from the scan's header alone, so its data may be traced by `jit`, `vmap` or `grad`.
     """
     settings = settings or BeamformSettings()
     summer, wavelength_m = DelayAndSum(scan, settings.f_number), scan.wavelength_m
     # Events on one line, such as focal zones or the halves of a receive aperture, are added.
     keys = np.stack([summer.origins_m[:, 0] / wavelength_m, 10 * summer.angles_rad], axis=1).round(2)
     _, first, line = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    rf = jax.ops.segment_sum(summer(scan.data), line.ravel(), len(first))
-    cycles_a_sample = 1 / (wavelength_m * samples_a_metre(scan))
-    amplitude = np.asarray(envelope(rf, cycles_a_sample / 3))
-    LusjaxError.unless(np.isfinite(amplitude).all(), "the channel data holds values that are not finite")
+    convert = ScanConverter(
+        summer.origins_m[first], summer.angles_rad[first], summer.ranges_m, wavelength_m / 3
+    )
     gain_db = settings.gain_db_cm_mhz * 200 * summer.ranges_m * scan.probe.center_frequency_hz / 1e6
-    amplitude = amplitude * (10 ** (np.minimum(gain_db, 40) / 20)).astype(np.float32)
-    origins_m, angles_rad = summer.origins_m[first], summer.angles_rad[first]
-    picture, x_m, z_m = scan_convert(amplitude, origins_m, angles_rad, summer.ranges_m, wavelength_m / 3)
-    db = np.asarray(log_compress(jnp.asarray(picture), settings.dynamic_range_db))
-    return BMode(db, x_m, z_m, settings.dynamic_range_db, wavelength_m)
+    gain = (10 ** (np.minimum(gain_db, 40) / 20)).astype(np.float32)
+    cycles_a_sample = 1 / (wavelength_m * samples_a_metre(scan))
+
+    rf = jax.ops.segment_sum(summer(scan.data), line.ravel(), len(first))
+    amplitude = on_host(envelope(rf, cycles_a_sample / 3))
+    LusjaxError.unless(
+        is_traced(amplitude) or np.isfinite(amplitude).all(),
+        "the channel data holds values that are not finite",
+    )
+    db = log_compress(convert(amplitude * gain[None]), settings.dynamic_range_db)
+    return BMode(on_host(db), convert.x_m, convert.z_m, settings.dynamic_range_db, wavelength_m)

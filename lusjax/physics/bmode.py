@@ -5,22 +5,27 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 from PIL import Image
 from scipy.fft import next_fast_len
-from scipy.ndimage import map_coordinates
 
 from lusjax.clip import Clip
 from lusjax.errors import LusjaxError
 from lusjax.physics.delays import beam_coordinates
 from lusjax.scan import unit_vectors
+from lusjax.scan.pytree import pytree
 
 _MAX_SIDE = 2048
 
 
+@pytree("db")
 @dataclass(frozen=True, eq=False)
 class BMode:
-    """Echo strength on an even grid, from `-dynamic_range_db` up to 0 dB at the brightest point."""
+    """Echo strength on an even grid, from `-dynamic_range_db` up to 0 dB at the brightest point.
+
+    It is a pytree whose only leaf is `db`.
+    """
 
     db: Float[np.ndarray, "z x"]
     x_m: Float[np.ndarray, " x"]
@@ -36,7 +41,7 @@ class BMode:
 
     def grey(self, rows: int, columns: int) -> Float[np.ndarray, "row column"]:
         """Brightness from 0 to 1 over `extent_m`, resized bicubically."""
-        picture = Image.fromarray((1 + self.db / self.dynamic_range_db).astype(np.float32))
+        picture = Image.fromarray(np.asarray(1 + self.db / self.dynamic_range_db, np.float32))
         return np.clip(np.asarray(picture.resize((columns, rows), Image.Resampling.BICUBIC)), 0, 1)
 
     def to_clip(self) -> Clip:
@@ -74,31 +79,49 @@ def log_compress(amplitude: Float[Array, "*pixel"], dynamic_range_db: float = 60
     return 20 * jnp.log10(jnp.maximum(relative, 10 ** (-dynamic_range_db / 20)))
 
 
-def scan_convert(
-    amplitude: Float[np.ndarray, "line range"],
-    origins_m: Float[np.ndarray, "line 2"],
-    angles_rad: Float[np.ndarray, " line"],
-    ranges_m: Float[np.ndarray, " range"],
-    pixel_m: float,
-) -> tuple[Float[np.ndarray, "z x"], Float[np.ndarray, " x"], Float[np.ndarray, " z"]]:
-    """Lines, ordered left to right, as (picture, x, z). Even vertical ones are a picture as they stand."""
-    x0, z0 = origins_m.T
-    uneven = np.abs(x0 - np.linspace(x0[0], x0[-1], len(x0))).max() > pixel_m / 10
-    if len(x0) == 1 or not (uneven or np.abs(angles_rad).max() > 1e-4 or np.ptp(z0) > pixel_m / 10):
-        return amplitude.T, x0, z0[0] + ranges_m
-    directions = unit_vectors(angles_rad)
-    ends = np.concatenate([origins_m + reach * directions for reach in (0, ranges_m[-1])])
-    LusjaxError.unless((directions[:, 1] > 0).all(), "a beam points away from the body")
-    pixel_m = max(pixel_m, np.ptp(ends, axis=0).max() / _MAX_SIDE)
-    x_m, z_m = (np.arange(axis.min(), axis.max() + pixel_m / 2, pixel_m) for axis in ends.T)
-    lines, picture = np.arange(len(x0)), np.zeros((len(z_m), len(x_m)), amplitude.dtype)
-    for row, z in zip(picture, z_m, strict=True):
-        crossings = x0 + (z - z0) * np.tan(angles_rad)
-        LusjaxError.unless(
-            (np.diff(crossings) > -pixel_m).all() or z < z0.max() + pixel_m, "the beams cross one another"
-        )
-        line = np.interp(x_m, crossings, lines, left=-1, right=-1)
-        start_x, start_z, angle = (np.interp(line, lines, values) for values in (x0, z0, angles_rad))
-        along, _ = beam_coordinates(np.stack([x_m - start_x, z - start_z], axis=1), unit_vectors(angle))
-        row[:] = map_coordinates(amplitude, [line, (along - ranges_m[0]) / np.diff(ranges_m[:2])], order=1)
-    return picture, x_m, z_m
+class ScanConverter:
+    """Lines, ordered left to right, to a picture. Even vertical ones are a picture as they stand.
+
+    The call is linear, and works under `jit`, `vmap` and `grad`.
+
+    Attributes:
+        x_m, z_m: The picture's axes.
+    """
+
+    def __init__(
+        self,
+        origins_m: Float[np.ndarray, "line 2"],
+        angles_rad: Float[np.ndarray, " line"],
+        ranges_m: Float[np.ndarray, " range"],
+        pixel_m: float,
+    ) -> None:
+        x0, z0 = origins_m.T
+        uneven = np.abs(x0 - np.linspace(x0[0], x0[-1], len(x0))).max() > pixel_m / 10
+        if len(x0) == 1 or not (uneven or np.abs(angles_rad).max() > 1e-4 or np.ptp(z0) > pixel_m / 10):
+            self.x_m, self.z_m, self._places = x0, z0[0] + ranges_m, None
+            return
+        directions = unit_vectors(angles_rad)
+        ends = np.concatenate([origins_m + reach * directions for reach in (0, ranges_m[-1])])
+        LusjaxError.unless((directions[:, 1] > 0).all(), "a beam points away from the body")
+        pixel_m = max(pixel_m, np.ptp(ends, axis=0).max() / _MAX_SIDE)
+        self.x_m, self.z_m = (np.arange(axis.min(), axis.max() + pixel_m / 2, pixel_m) for axis in ends.T)
+        lines, self._places = np.arange(len(x0)), np.empty((2, len(self.z_m), len(self.x_m)), np.float32)
+        for row, z in enumerate(self.z_m):
+            crossings = x0 + (z - z0) * np.tan(angles_rad)
+            LusjaxError.unless(
+                (np.diff(crossings) > -pixel_m).all() or z < z0.max() + pixel_m, "the beams cross one another"
+            )
+            line = np.interp(self.x_m, crossings, lines, left=-1, right=-1)
+            start_x, start_z, angle = np.stack([np.interp(line, lines, at) for at in (x0, z0, angles_rad)])
+            along, _ = beam_coordinates(np.stack([self.x_m - start_x, z - start_z], 1), unit_vectors(angle))
+            sample = (along - ranges_m[0]) / np.diff(ranges_m[:2])
+            self._places[:, row] = line, np.where((sample >= 0) & (sample <= len(ranges_m) - 1), sample, -1)
+
+    def __call__(self, amplitude: Float[Array, "line range"]) -> Float[Array, "z x"]:
+        return amplitude.T if self._places is None else _resample(amplitude, self._places)
+
+
+@jax.jit
+def _resample(amplitude: Float[Array, "line range"], places: Float[Array, "2 z x"]) -> Float[Array, "z x"]:
+    """Bilinear. A place of -1 reads zero."""
+    return map_coordinates(amplitude, list(places), order=1)

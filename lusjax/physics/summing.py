@@ -45,13 +45,14 @@ class DelayAndSum:
             focused.all() or not focused.any(), "the sequence mixes focused and unfocused transmits"
         )
         self.ranges_m = recorded_depths_m(scan)
-        ranges = jnp.asarray(self.ranges_m * samples_a_metre(scan))
-        if focused.all():
-            self.origins_m, self.angles_rad = transmits.origins_m, np.radians(transmits.angles_deg)
-            self.kernel = _plan_focused(scan, ranges, f_number)
-        else:
-            self.origins_m, self.angles_rad = _covering_lines(scan)
-            self.kernel = _plan_unfocused(scan, self.origins_m, self.angles_rad, ranges, f_number)
+        with jax.ensure_compile_time_eval():  # the plan stays concrete inside a traced function
+            ranges = jnp.asarray(self.ranges_m * samples_a_metre(scan))
+            if focused.all():
+                self.origins_m, self.angles_rad = transmits.origins_m, np.radians(transmits.angles_deg)
+                self.kernel = _plan_focused(scan, ranges, f_number)
+            else:
+                self.origins_m, self.angles_rad = _covering_lines(scan)
+                self.kernel = _plan_unfocused(scan, self.origins_m, self.angles_rad, ranges, f_number)
 
     def __call__(self, data: Array | np.ndarray) -> Float[Array, "line range"]:
         return self.kernel(data)

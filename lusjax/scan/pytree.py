@@ -35,6 +35,16 @@ def pytree(*leaves: str) -> Callable[[Kind], Kind]:
     return register
 
 
+def is_traced(values: Any) -> bool:
+    """Whether an array is one of those that `jit`, `vmap` and `grad` pass, whose values cannot be read."""
+    return isinstance(values, jax.core.Tracer)
+
+
+def on_host(values: Any) -> Any:
+    """An array as NumPy's, unless it is traced."""
+    return values if is_traced(values) else np.asarray(values)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class _Static:
     """Compared by value, so that equal scans share compiled code."""

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import get_args
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from lusjax.physics.bmode import envelope, log_compress
 from lusjax.physics.delays import delay_channels, recorded_depths_m
 from lusjax.physics.sampling import interpolate, to_rf, upsampling
 from lusjax.physics.summing import DelayAndSum, SharedDelays
-from lusjax.scan import Probe, Scan, Transmits
+from lusjax.scan import Probe, Scan, SequenceKind, Transmits
 from tests.echoes import PROBE, WAVELENGTH, aimed, miss_in_wavelengths, point_scan, walking
 
 POINT = (0.63e-3, 10.1e-3)
@@ -156,3 +157,30 @@ def test_one_event_makes_a_picture():
 def test_what_would_give_a_wrong_picture_is_refused(change, message):
     with pytest.raises(LusjaxError, match=message):
         beamform(replace(noise_scan(walking()), **change))
+
+
+@pytest.mark.parametrize("name", ["sector", "planes, IQ"])
+def test_the_whole_b_mode_works_under_jit_vmap_and_grad(name):
+    scan = SCANS[name]()
+    noise = np.random.default_rng(0).standard_normal(scan.data.shape, np.float32)
+    scan = replace(scan, data=scan.data + noise)
+    expected = beamform(scan)
+    batch = jax.jit(jax.vmap(beamform))(jax.tree.map(lambda data: jnp.stack([data, -3 * data]), scan))
+    np.testing.assert_allclose(batch.db, [expected.db] * 2, atol=0.02)
+    np.testing.assert_array_equal(batch.z_m, expected.z_m)
+
+    brightness = jax.jit(lambda data: jnp.mean(10 ** (beamform(replace(scan, data=data)).db / 20)))
+    gradient = jax.grad(brightness)(scan.data)
+    step = 0.05 * gradient.conj() / jnp.abs(gradient).max()
+    slope = (brightness(scan.data + step) - brightness(scan.data - step)) / 2
+    np.testing.assert_allclose(slope, (gradient * step).sum().real, rtol=0.02)
+
+
+@pytest.mark.parametrize("kind", get_args(SequenceKind))
+@pytest.mark.parametrize("name", ["C5-2", "P4-2"])
+def test_a_named_probes_point_lands_in_its_place(name, kind):
+    probe, point = Probe.named(name), (1.2e-3, 0.02)
+    events = {"walking": 17, "steered": 17}.get(kind, 2)
+    transmits = Transmits.of(kind, probe, events=events, focus_m=0.02, aperture=32, span_deg=12)
+    scan = point_scan(transmits, point, probe, 4 * probe.center_frequency_hz, start_s=20e-6, span_s=22e-6)
+    assert miss_in_wavelengths(beamform(scan), point) * WAVELENGTH < scan.wavelength_m / 2
