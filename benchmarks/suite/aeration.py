@@ -11,6 +11,7 @@ from benchmarks.suite.case import Case, Peer
 from benchmarks.suite.costs import layer_macs, xla_macs
 from lusjax.aeration.chestwall import ChestWallNet, wall_picture
 from lusjax.aeration.estimator import WallFinder, standard_bmode
+from lusjax.aeration.losses import map_loss
 from lusjax.aeration.luna import Luna, air_logits, tiles
 from lusjax.aeration.training.luna import LunaExample, luna_task
 from lusjax.aeration.window import EchoWindow, cut_window
@@ -94,7 +95,7 @@ def paper_training() -> Case:
     luna, size = Luna(recipe.network), recipe.training.batch_size // recipe.training.accumulation
     window = _window_at_the_focus(standard_bmode(_whole_scan(), recipe.chestwall.network)[0], luna)
     examples = [LunaExample(window, np.full((2 * recipe.network.rows, 256), 0.7, np.float32))]
-    task = luna_task(luna, examples, examples, recipe.augmentation, percent_weight=0.5, seed=0)
+    task = luna_task(luna, examples, examples, recipe.augmentation, map_loss=map_loss, seed=0)
     part, variables = replace(recipe.training, batch_size=size, accumulation=1), task.initial.variables
     state = parallel.replicate(parallel.State(variables, part.optimiser().init(variables["params"])))
     step, batch = parallel.make_step(task.loss, part), parallel.load_batch(task, part, 0)

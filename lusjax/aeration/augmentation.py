@@ -1,17 +1,16 @@
 """Random changes to training examples that must not change the answer. They run on the host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from lusjax.aeration.chestwall import WallImage
+from lusjax.aeration.receive_chain import Echoes, ReceiveChains, receive
 from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow, power_profile
 from lusjax.errors import SettingsError
-
-Echoes = Complex[np.ndarray, "event period channel"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Augmentation:
         delay_periods: An error of the window's place.
         aberration_periods: Root mean square of a smooth delay across the aperture.
         tilt_db: The gain at 1.5 times the centre frequency over that at half of it.
+        receive_chains: Undeclared hardware. By default there is none.
     """
 
     share: float = 0.2
@@ -36,6 +36,7 @@ class Augmentation:
     delay_periods: float = 0.7
     aberration_periods: float = 0.04
     tilt_db: float = 4.0
+    receive_chains: ReceiveChains = field(default_factory=ReceiveChains)
 
     def __post_init__(self) -> None:
         SettingsError.unless(0 <= self.share <= 1, "share must be from 0 to 1")
@@ -84,8 +85,10 @@ def distort(echoes: Echoes, settings: Augmentation, rng: np.random.Generator) ->
 
 
 def augment_window(window: EchoWindow, settings: Augmentation, rng: np.random.Generator) -> EchoWindow:
-    """Add noise and, to the settings' share of the windows, distortions and masks."""
+    """Add noise and, to the settings' shares of the windows, a receive chain, distortions and masks."""
     echoes = add_noise(window.echoes, rng.uniform(*settings.snr_db), rng)
+    if settings.receive_chains.share and rng.random() < settings.receive_chains.share:
+        echoes = receive(echoes, settings.receive_chains, rng)
     if rng.random() < settings.share:
         echoes = mask(distort(echoes, settings, rng), settings, rng)
     return window._replace(echoes=echoes)

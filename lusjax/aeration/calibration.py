@@ -5,8 +5,10 @@ from dataclasses import asdict, dataclass
 from math import ceil
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from scipy import optimize, special
 
 from lusjax.aeration.luna import ZOOM
@@ -48,15 +50,13 @@ class Calibration:
         """The inverse of `from_record`."""
         return {"lines" if name == "regressions" else name: value for name, value in asdict(self).items()}
 
-    def air(self, logits: np.ndarray) -> np.ndarray:
-        """The probability of air in a scan's whole map. All its logits move alike, to correct its mean."""
-        scaled = self.slope * logits + self.offset
-        line = self.regression(logits.shape[1] // ZOOM)
-        share = np.clip(np.polyval(line, special.expit(scaled).mean()), 0.01, 0.99)
-        reach = np.abs(scaled).max() + 5
-        return special.expit(
-            scaled + optimize.brentq(lambda s: special.expit(scaled + s).mean() - share, -reach, reach)
-        )
+    def share(self, logits: Any) -> Array:
+        """The share of air in a scan's whole map: its mean, corrected."""
+        return _share(self.slope * logits + self.offset, *self.regression(logits.shape[1] // ZOOM))
+
+    def air(self, logits: Any) -> Array:
+        """The probability of air in a scan's whole map. All its logits move alike, to give it that mean."""
+        return _with_mean(self.slope * logits + self.offset, self.share(logits))
 
     def regression(self, events: int) -> list[float]:
         """The slope and the offset for a scan of this many events."""
@@ -66,9 +66,28 @@ class Calibration:
         """Half the interval's width for a scan of this many events."""
         return _at(self.margins, events)[0]
 
-    def interval(self, percent: float, events: int) -> tuple[float, float]:
+    def interval(self, percent: Any, events: int) -> tuple[Any, Any]:
         """The range that holds the true percent for nine scans in ten of this width."""
-        return max(percent - self.margin(events), 0.0), min(percent + self.margin(events), 100.0)
+        return jnp.maximum(percent - self.margin(events), 0), jnp.minimum(percent + self.margin(events), 100)
+
+
+@jax.jit
+def _share(logits: Array, slope: float, offset: float) -> Array:
+    return jnp.clip(slope * jax.nn.sigmoid(logits).mean() + offset, 0.01, 0.99)
+
+
+@jax.jit
+def _with_mean(logits: Array, share: Array) -> Array:
+    """Bisection finds the shift. One Newton step from there gives it its gradient."""
+    fixed, wanted = jax.lax.stop_gradient((logits, share))
+    reach = jnp.abs(fixed).max() + 5
+
+    def halve(step: int, shift: Array) -> Array:
+        return shift - jnp.sign(jax.nn.sigmoid(fixed + shift).mean() - wanted) * reach / 2.0**step
+
+    shift = jax.lax.fori_loop(1, 25, halve, jnp.zeros_like(reach))
+    air = jax.nn.sigmoid(logits + shift)
+    return jax.nn.sigmoid(logits + shift + (share - air.mean()) / ((air * (1 - air)).mean() + 1e-12))
 
 
 def calibrate(logits: Maps, truths: Maps) -> Calibration:

@@ -1,8 +1,9 @@
 """The whole pipeline: scan, B-mode, chest wall, pleura-aligned window, LUNA, calibrated map."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +14,13 @@ from scipy import ndimage
 from lusjax.aeration.calibration import Calibration
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, WallImage, find_pleura, wall_picture
 from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, air_logits
-from lusjax.aeration.sequence import LEAST_EVENTS, Sequence, recorded_m, standardise
+from lusjax.aeration.sequence import LEAST_EVENTS, Sequence, Standardiser, recorded_m
 from lusjax.aeration.window import PERIODS, WINDOW_WAVELENGTHS, EchoWindow, cut_window, power_profile
-from lusjax.errors import NotAssessable
+from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.physics.beamforming import BeamformSettings, beamform
 from lusjax.physics.bmode import BMode
 from lusjax.scan import MAP_WAVELENGTHS, Scan
+from lusjax.scan.pytree import is_traced, on_host, pytree
 
 _LEAST_CONTRAST_DB = 10.0
 _LEAST_OVER_WALL_DB = 6.0
@@ -27,9 +29,12 @@ _MOST_SILENT = 0.25
 _SLACK = 0.12  # of a trained range, by which a scan may lie outside it
 
 
+@pytree("percent_aeration", "interval_90", "map")
 @dataclass(frozen=True, eq=False)
 class Aeration:
     """LUNA's estimate for the part of a scan in which the pleura is seen.
+
+    It is a pytree whose leaves are the percent, its interval and the map.
 
     Attributes:
         interval_90: Holds the true percent for nine in ten scans like the weights' validation scans.
@@ -49,16 +54,17 @@ class Aeration:
     @property
     def curve(self) -> Float[np.ndarray, " x"]:
         """The percent aeration at each lateral place."""
-        return 100 * self.map.mean(axis=0)
+        return 100 * self.map.mean(axis=-2)
 
 
 class Prepared(NamedTuple):
-    """The widest run of beams on which the pleura is seen."""
+    """The widest run of beams on which the pleura is seen. `cut` gives the same window of other data."""
 
     window: EchoWindow
     beams_m: Float[np.ndarray, " event"]
     echo_m: Float[np.ndarray, " event"]
     wavelength_m: float
+    cut: Callable[[Scan], EchoWindow]
 
 
 @dataclass(frozen=True)
@@ -113,14 +119,40 @@ class Estimator:
         """Raises `NotAssessable` for a scan that the weights cannot judge."""
         return self.judge(self.prepare(scan))
 
+    def plan(self, scan: Scan) -> Callable[[Scan], Aeration]:
+        """Find the pleura, and give the rest of the estimate as a function for `jit`, `vmap` and `grad`.
+
+        Args:
+            scan: With concrete data. It fixes the pleura's place and the beams that are read.
+
+        Returns:
+            A function of any scan with the same header and shape. It checks nothing of the data.
+
+        Raises:
+            NotAssessable: With the reason, if the weights cannot judge `scan`.
+
+        >>> scan = lusjax.read_scan("scan.h5")
+        >>> read = lusjax.load_estimator().plan(scan)
+        >>> jax.grad(lambda scan: read(scan).percent_aeration)(scan).data.shape == scan.data.shape
+        True
+        """
+        prepared = self.prepare(scan)
+        return lambda other: self.judge(prepared._replace(window=prepared.cut(other)))
+
     def prepare(self, scan: Scan) -> Prepared:
         """Everything before LUNA, with every refusal."""
         settings, wavelength_m = self.network.settings, scan.wavelength_m
-        standard, bmode = standard_bmode(scan, self.wall.network.settings, self.domain.sequence)
+        LusjaxError.unless(
+            not is_traced(scan.data), "the pleura cannot be found in traced data: use Estimator.plan first"
+        )
+        scan = replace(scan, data=np.asarray(scan.data))
+        standardise = standardiser(scan, self.wall.network.settings)
+        standard, bmode = _with_bmode(standardise(scan), self.domain.sequence)
         echo_m, seen = self.wall(wall_picture(bmode, self.wall.network.settings), wavelength_m)
         events = _longest_run(seen & _on_one_bright_line(bmode, echo_m))
         NotAssessable.unless(events.stop - events.start >= LEAST_EVENTS, "no pleura is seen")
-        window, echo_m = window_of(standard, echo_m, settings).take(events), echo_m[events]
+        cut = partial(_cut, echo_m=echo_m, events=events, settings=settings)
+        window, echo_m = cut(standard), echo_m[events]
         if settings.segmentation:
             _check_contrast(window, settings.lead_periods)
         _check_brightness(bmode, events, echo_m)
@@ -131,30 +163,52 @@ class Estimator:
         )
         _check_clipping(scan, echo_m)
         self.domain.check_geometry(float(np.median(echo_m)), standard.transmits.focus_m[0])
-        return Prepared(window, standard.transmits.origins_m[events, 0], echo_m, wavelength_m)
+        beams_m = standard.transmits.origins_m[events, 0]
+        return Prepared(window, beams_m, echo_m, wavelength_m, lambda other: cut(standardise(other)))
 
     def judge(self, prepared: Prepared) -> Aeration:
         """LUNA and its calibration."""
-        window, beams_m, echo_m, wavelength_m = prepared
-        air = self.calibration.air(np.asarray(air_logits(self.network, self.variables, window)))
-        percent = 100 * float(air.mean())
+        window, beams_m, echo_m, wavelength_m, _ = prepared
+        logits = on_host(air_logits(self.network, self.variables, window))
+        air, percent = on_host(self.calibration.air(logits)), 100 * self.calibration.share(logits)
+        low, high = self.calibration.interval(percent, len(beams_m))
         x_m = beams_m[0] + ((np.arange(air.shape[1]) + 0.5) / ZOOM - 0.5) * np.diff(beams_m).mean()
-        below_m = (np.arange(len(air)) + 0.5) / len(air) * MAP_WAVELENGTHS * wavelength_m
         echo_m = np.interp(x_m, beams_m, echo_m)
-        interval = self.calibration.interval(percent, len(beams_m))
         return Aeration(
-            percent, interval, air, x_m, below_m, np.polyval(self.wall.depth_line, echo_m), echo_m
+            percent_aeration=_number(percent),
+            interval_90=(_number(low), _number(high)),
+            map=air,
+            x_m=x_m,
+            below_pleura_m=(np.arange(len(air)) + 0.5) / len(air) * MAP_WAVELENGTHS * wavelength_m,
+            pleura_depth_m=np.polyval(self.wall.depth_line, echo_m),
+            echo_depth_m=echo_m,
         )
+
+
+def standardiser(scan: Scan, settings: ChestWallSettings) -> Standardiser:
+    """Deep enough for a window under the deepest pleura that the chest wall network can find."""
+    return Standardiser(scan, settings.depth_wavelengths + WINDOW_WAVELENGTHS)
 
 
 def standard_bmode(
     scan: Scan, settings: ChestWallSettings, sequence: Sequence | None = None
 ) -> tuple[Scan, BMode]:
     """The standardised scan, which must be of `sequence` if one is given, and its B-mode."""
-    standard = standardise(scan, settings.depth_wavelengths + WINDOW_WAVELENGTHS)
+    return _with_bmode(standardiser(scan, settings)(scan), sequence)
+
+
+def _with_bmode(standard: Scan, sequence: Sequence | None) -> tuple[Scan, BMode]:
     if sequence:
         sequence.check(Sequence.of(standard))
     return standard, beamform(standard, BeamformSettings(dynamic_range_db=100))
+
+
+def _cut(standard: Scan, echo_m: np.ndarray, events: slice, settings: LunaSettings) -> EchoWindow:
+    return window_of(standard, echo_m, settings).take(events)
+
+
+def _number(value: Any) -> Any:
+    return value if is_traced(value) else float(value)
 
 
 def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: LunaSettings) -> EchoWindow:

@@ -20,7 +20,7 @@ from lusjax.aeration.sequence import LEAST_EVENTS
 from lusjax.aeration.spectral import TemporalFNO, fourier_basis
 from lusjax.aeration.unet import Precision, UNet, check_widths
 from lusjax.aeration.window import PERIODS, EchoWindow
-from lusjax.errors import SettingsError
+from lusjax.errors import SettingsError, check_setting_ranges
 from lusjax.normalisation import BatchMean, BatchNorm
 from lusjax.scan import Truth
 
@@ -64,7 +64,7 @@ class LunaSettings:
         SettingsError.unless(
             min(self.channels, self.modes, self.output_modes) >= 1, "channels and modes must be at least 1"
         )
-        SettingsError.unless(self.layers >= 0, "layers must not be negative")
+        check_setting_ranges(self, channels=(1, 1024), layers=(0, 64), rows=(1, 1024), events=(1, 4096))
         SettingsError.unless(
             self.rows >= 1 and self.rows % self.features.traces == 0, "rows must be a multiple of traces"
         )
@@ -72,14 +72,27 @@ class LunaSettings:
 
 
 class Luna(nn.Module):
-    """The temporal operator on each trace, joined with the segmentation, then the spatial UNet."""
+    """The temporal operator on each trace, joined with the segmentation, then the spatial UNet.
+
+    Attributes:
+        own: A network in place of all that, which is called as this one is. Its map may have any size, and is
+            resized. Of the settings, only `events`, `lead_periods`, `segmentation` and `rows` then count.
+    """
 
     settings: LunaSettings
+    own: nn.Module | None = None
 
     @nn.compact
     def __call__(self, window: EchoWindow, batch_mean: BatchMean | None = None) -> Map:
         """The logit of air at each pixel of the band under the flattened pleura."""
         size = self.settings
+        if self.own is not None:
+            logits = self.own(window, batch_mean)
+            SettingsError.unless(
+                jnp.ndim(logits) == 2,
+                f"the network gives {jnp.shape(logits)}; it must give [below, x] logits",
+            )
+            return jax.image.resize(logits, (ZOOM * size.rows, ZOOM * len(window.echoes)), "linear")
         operator = TemporalFNO(size.channels, size.modes, size.layers, size.output_modes)
         signals = trace_features(window, size.features, size.lead_periods)
         context = [time_features(size.features, size.lead_periods)]
@@ -95,10 +108,11 @@ class Luna(nn.Module):
         plane = nn.ConvTranspose(size.up[-1], (ZOOM, ZOOM), (ZOOM, ZOOM), use_bias=False)(plane)
         return nn.Dense(1)(nn.relu(BatchNorm()(plane, batch_mean)))[..., 0]
 
-    def initial_variables(self, key: Array) -> dict:
-        features = self.settings.features
-        echoes = np.ones((LEAST_EVENTS, PERIODS, features.traces * features.parts), np.complex64)
-        return jax.jit(self.init)(key, EchoWindow(echoes, *np.ones((3, LEAST_EVENTS), np.float32)))
+    def initial_variables(self, key: Array, channels: int | None = None) -> dict:
+        """Only a network of one's own may depend on the number of `channels`."""
+        features, events = self.settings.features, self.settings.events
+        echoes = np.ones((events, PERIODS, channels or features.traces * features.parts), np.complex64)
+        return jax.jit(self.init)(key, EchoWindow(echoes, *np.ones((3, events), np.float32)))
 
 
 def tiles(events: int, width: int) -> Int[np.ndarray, "tile event"]:

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
+from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
-from scipy.signal import resample_poly
+from scipy.signal import firwin
 
-from lusjax.errors import NotAssessable
+from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.physics.delays import origin_times_s
 from lusjax.physics.sampling import to_rf, upsampling
-from lusjax.scan import Scan
+from lusjax.scan import Scan, Transmits
+from lusjax.scan.pytree import is_traced, on_host
 
 LEAST_EVENTS = 16
 SAMPLES_A_PERIOD = 4
+_BLOCK_SAMPLES = 128  # resampled at once
 
 
 @dataclass(frozen=True)
@@ -56,26 +59,69 @@ class Sequence:
             )
 
 
-def standardise(scan: Scan, depth_wavelengths: float) -> Scan:
-    """The firing elements' RF, left to right, at four samples a period, with no offset and a peak of 1.
+class Standardiser:
+    """To the firing elements' RF, left to right, at four samples a period, with no offset and a peak near 1.
 
     Each record starts as the pulse leaves the face, and is cut or padded with zeros to `depth_wavelengths`.
-    So all scans of one sequence and width share their compiled code.
+    So all scans of one sequence and width share their compiled code. An event that was fired inverted, or
+    more weakly than the others, is made like them.
+
+    It is planned on one scan, which it may refuse. The call is linear, and the data may be traced.
     """
-    scan = _resampled(_walking(scan))
-    rate_hz, events = scan.sampling_frequency_hz, len(scan.data)
-    firsts = np.rint((origin_times_s(scan) - scan.start_s) * rate_hz).astype(int)
-    data = np.zeros((events, round(2 * depth_wavelengths * SAMPLES_A_PERIOD), scan.data.shape[2]), np.float32)
-    peaks = []
-    for record, given, first in zip(data, scan.data, firsts, strict=True):
-        kept = given[max(first, 0) : max(first + len(record), 0)]
-        NotAssessable.unless(np.isfinite(given).all(), "the channel data holds values that are not finite")
-        offsets = np.ones(len(kept), np.float32) @ kept / max(len(kept), 1)
-        np.subtract(kept, offsets, out=record[max(-first, 0) :][: len(kept)])
-        peaks.append(max(record.max(), -record.min()))
-    NotAssessable.unless(max(peaks) > 0, "the channel data is all zeros")
-    data /= max(peaks)
-    return replace(scan, data=jax.device_put(data), start_s=scan.start_s + firsts / rate_hz)
+
+    def __init__(self, scan: Scan, depth_wavelengths: float) -> None:
+        self._order, self._channels, transmits = _walking(scan)
+        self._shape, self._ratio = scan.data.shape, _rate_ratio(scan)
+        self._samples = round(2 * depth_wavelengths * SAMPLES_A_PERIOD)
+        drives = np.take_along_axis(transmits.weights, np.abs(transmits.weights).argmax(axis=1)[:, None], 1)
+        transmits = replace(transmits, weights=transmits.weights / drives)
+        NotAssessable.unless(
+            transmits.weights.min() >= 0, "another transmit sequence: an event's elements differ in polarity"
+        )
+        self._gains = (np.abs(drives).max() / drives[:, 0] / _peak(scan.data)).tolist()
+
+        rate_hz = scan.sampling_frequency_hz
+        if self._ratio:
+            rate_hz *= upsampling(scan) * float(self._ratio)
+        ordered = replace(
+            scan,
+            data=np.broadcast_to(np.float32(0), (len(transmits), self._samples, self._channels.shape[1])),
+            transmits=transmits,
+            sampling_frequency_hz=rate_hz,
+            start_s=scan.start_s[self._order],
+        )
+        self._firsts = np.rint((origin_times_s(ordered) - ordered.start_s) * rate_hz).astype(int)
+        self._header = replace(ordered, start_s=ordered.start_s + self._firsts / rate_hz)
+
+    def __call__(self, scan: Scan) -> Scan:
+        LusjaxError.unless(
+            scan.data.shape == self._shape,
+            f"the data's shape is {scan.data.shape}; the plan's is {self._shape}",
+        )
+        data = on_host(scan.data)
+        in_order = (np.diff(self._order) > 0).all() and (np.diff(self._channels) > 0).all()
+        if not in_order or data.shape[2] != self._channels.shape[1]:
+            data = data[self._order[:, None], :, self._channels].swapaxes(1, 2)
+        if self._ratio:
+            data = _resample(on_host(to_rf(data, scan)), self._ratio, self._firsts.max() + self._samples)
+        records = map(self._record, data, self._firsts, self._gains)
+        if is_traced(data):
+            return replace(self._header, data=jnp.stack(list(records)))
+        record = np.dtype((np.float32, self._header.data.shape[1:]))
+        return replace(self._header, data=np.fromiter(records, record, len(data)))
+
+    def _record(self, given: Any, first: int, gain: float) -> Any:
+        kept = given[max(first, 0) : max(first + self._samples, 0)]
+        offsets = np.ones((1, len(kept)), np.float32) @ kept / max(len(kept), 1)
+        before = min(max(-first, 0), self._samples)
+        ends = before, self._samples - before - len(kept)
+        record = (kept - offsets) * gain
+        return record.__array_namespace__().pad(record, (ends, (0, 0))) if any(ends) else record
+
+
+def standardise(scan: Scan, depth_wavelengths: float) -> Scan:
+    """One scan in the `Standardiser`'s form."""
+    return Standardiser(scan, depth_wavelengths)(scan)
 
 
 def recorded_m(scan: Scan) -> tuple[float, float]:
@@ -86,8 +132,8 @@ def recorded_m(scan: Scan) -> tuple[float, float]:
     return starts_s.max() * scan.sound_speed_m_s / 2, ends_s.min() * scan.sound_speed_m_s / 2
 
 
-def _walking(scan: Scan) -> Scan:
-    """The scan with its events and channels in order, if it is a walking focused aperture."""
+def _walking(scan: Scan) -> tuple[np.ndarray, np.ndarray, Transmits]:
+    """A walking focused aperture's events and each one's channels, from left to right, and its transmits."""
     transmits, pitch_m = scan.transmits, scan.probe.pitch_m
     other = "another transmit sequence: "
     NotAssessable.unless(transmits.focused.all(), other + "the beams are not focused")
@@ -112,24 +158,41 @@ def _walking(scan: Scan) -> Scan:
     NotAssessable.unless(
         np.abs(offsets_m).max() <= pitch_m, other + "the apertures are not centred on their beams"
     )
-    channels, data = matches.argmax(axis=2), scan.data
-    if (np.diff(order) < 0).any() or data.shape[2] != aperture or (np.diff(channels) < 0).any():
-        data = np.stack([data[event][:, kept] for event, kept in zip(order, channels, strict=True)])
-    return replace(
-        scan, data=data, transmits=replace(transmits, receivers=elements), start_s=scan.start_s[order]
-    )
+    return order, matches.argmax(axis=2), replace(transmits, receivers=elements)
 
 
-def _resampled(scan: Scan) -> Scan:
+def _peak(data: np.ndarray) -> float:
+    parts = (data.real, data.imag) if np.iscomplexobj(data) else (data,)
+    peak = float(np.abs([float(end) for part in parts for end in (part.min(), part.max())]).max())
+    NotAssessable.unless(np.isfinite(peak), "the channel data holds values that are not finite")
+    NotAssessable.unless(peak > 0, "the channel data is all zeros")
+    return peak
+
+
+def _rate_ratio(scan: Scan) -> Fraction | None:
+    """The standard rate over that of `to_rf`. None if the scan is at the standard rate as it is."""
     wanted_hz = SAMPLES_A_PERIOD * scan.probe.center_frequency_hz
     if not scan.is_iq and abs(scan.sampling_frequency_hz / wanted_hz - 1) < 0.005:
-        return scan
+        return None
     lowest_hz = 0.95 * scan.probe.bandwidth * scan.probe.center_frequency_hz * (1 if scan.is_iq else 2)
     NotAssessable.unless(
         scan.sampling_frequency_hz >= lowest_hz,
         f"sampling at {scan.sampling_frequency_hz / 1e6:.3g} MHz has lost part of the probe's band",
     )
-    rate_hz = upsampling(scan) * scan.sampling_frequency_hz
-    ratio = Fraction(wanted_hz / rate_hz).limit_denominator(200)
-    data = resample_poly(np.asarray(to_rf(scan.data, scan)), ratio.numerator, ratio.denominator, axis=1)
-    return replace(scan, data=data, sampling_frequency_hz=rate_hz * float(ratio))
+    return Fraction(wanted_hz / upsampling(scan) / scan.sampling_frequency_hz).limit_denominator(200)
+
+
+def _resample(rf: Any, ratio: Fraction, most: int) -> Any:
+    """The first `most` samples of SciPy's `resample_poly`, by products that NumPy and JAX can both take."""
+    if ratio == 1:
+        return rf
+    up, down = ratio.as_integer_ratio()
+    half = 10 * max(up, down)
+    taps = np.pad(up * firwin(2 * half + 1, 1 / max(up, down), window=("kaiser", 5.0)), 1).astype(np.float32)
+    ticks = down * np.arange(min(-(-rf.shape[1] * up // down), max(most, 1)))
+    blocks = []
+    for block in np.split(ticks, range(_BLOCK_SAMPLES, len(ticks), _BLOCK_SAMPLES)):
+        first, end = max((block[0] - half) // up, 0), min((block[-1] + half) // up + 1, rf.shape[1])
+        weights = taps.take(1 + half + block[:, None] - up * np.arange(first, end), mode="clip")
+        blocks.append(weights[None] @ rf[:, first:end])
+    return rf.__array_namespace__().concatenate(blocks, axis=1)

@@ -1,33 +1,43 @@
 """LUNA and its chest wall network, rebuilt from the one file of weights that holds both."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import flax.linen as nn
 import jax
 
 from lusjax.aeration.calibration import Calibration
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings
 from lusjax.aeration.estimator import Domain, Estimator, WallFinder
 from lusjax.aeration.luna import Luna, LunaSettings
+from lusjax.errors import LusjaxError
 from lusjax.io.weights import Weights
 from lusjax.settings import merge_settings, parse_settings
 
 
-def estimator_of(bundle: Weights) -> Estimator:
-    """The pipeline of weights that `bundled` made."""
+def estimator_of(bundle: Weights, own: nn.Module | None = None) -> Estimator:
+    """The pipeline of weights that `bundled` made. `own` is the network, if it was not LUNA's."""
     luna, wall = unbundled(bundle)
-    network = Luna(merge_settings(LunaSettings(), luna.architecture))
+    LusjaxError.unless(
+        own is not None or "own" not in luna.variables["params"],
+        "these weights are of a network of your own: pass it to lusjax.load_estimator(weights, network=...)",
+    )
+    network = Luna(merge_settings(LunaSettings(), luna.architecture), own)
     calibration = Calibration.from_record(luna.metadata["calibration"])
     domain = parse_settings(Domain, luna.metadata["domain"])
-    return Estimator(
-        wall_finder_of(wall), network, _variables(luna, network), calibration, domain, bundle.hash
+    variables = _variables(
+        luna, partial(network.initial_variables, channels=domain.sequence.aperture_elements)
     )
+    return Estimator(wall_finder_of(wall), network, variables, calibration, domain, bundle.hash)
 
 
 def wall_finder_of(weights: Weights) -> WallFinder:
     network = ChestWallNet(merge_settings(ChestWallSettings(), weights.architecture))
-    return WallFinder(network, _variables(weights, network), tuple(weights.metadata["depth_line"]))
+    return WallFinder(
+        network, _variables(weights, network.initial_variables), tuple(weights.metadata["depth_line"])
+    )
 
 
 def bundled(luna: Weights, wall: Weights, **metadata: Any) -> Weights:
@@ -44,7 +54,5 @@ def unbundled(bundle: Weights) -> tuple[Weights, Weights]:
     return replace(bundle, variables=variables), wall
 
 
-def _variables(weights: Weights, network: Luna | ChestWallNet) -> dict[str, Any]:
-    return jax.device_put(
-        weights.variables_like(jax.eval_shape(network.initial_variables, jax.random.key(0)))
-    )
+def _variables(weights: Weights, initial: Callable[[jax.Array], dict]) -> dict[str, Any]:
+    return jax.device_put(weights.variables_like(jax.eval_shape(initial, jax.random.key(0))))

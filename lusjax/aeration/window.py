@@ -1,5 +1,6 @@
 """LUNA's input: the delayed channel data in a window that follows the pleura."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -8,9 +9,12 @@ import numpy as np
 from jaxtyping import Array, Complex, Float
 
 from lusjax.aeration.sequence import SAMPLES_A_PERIOD
-from lusjax.physics.delays import delay_channels
+from lusjax.physics.delays import delay_channels, samples_a_metre
+from lusjax.physics.sampling import TAPS
 from lusjax.scan import Scan
+from lusjax.scan.pytree import on_host
 
+_LENGTH_STEP = 512  # samples
 PERIODS = 64
 WINDOW_WAVELENGTHS = PERIODS / 2
 FREQUENCIES = 1 + np.fft.fftfreq(PERIODS).astype(np.float32)
@@ -40,17 +44,29 @@ class EchoWindow(NamedTuple):
 def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: int) -> EchoWindow:
     """The window of a standardised scan that starts `lead_periods` before the echo from `pleura_m`."""
     periods = np.arange(PERIODS * SAMPLES_A_PERIOD) / SAMPLES_A_PERIOD - lead_periods
-    echoes = _demodulate(delay_channels(scan, pleura_m[:, None] + periods * scan.wavelength_m / 2))
+    depths_m = pleura_m[:, None] + periods * scan.wavelength_m / 2
+    echoes = _demodulate(delay_channels(_around(scan, depths_m), depths_m))
     aperture_m = np.full(len(pleura_m), scan.data.shape[2] * scan.probe.pitch_m)
     lengths_m = (pleura_m, scan.transmits.focus_m, aperture_m)
     return EchoWindow(
-        np.asarray(echoes), *((length / scan.wavelength_m).astype(np.float32) for length in lengths_m)
+        on_host(echoes), *((length / scan.wavelength_m).astype(np.float32) for length in lengths_m)
     )
 
 
 def power_profile(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, " period"]:
     """The mean power on a channel. Its peak is the pleura's echo."""
     return np.vecdot(echoes, echoes).real.mean(axis=0) / echoes.shape[2]
+
+
+def _around(scan: Scan, depths_m: np.ndarray) -> Scan:
+    """Only the samples that hold the echoes of `depths_m`, in one of a few lengths."""
+    edge_m = (scan.data.shape[2] / 2 + 1) * scan.probe.pitch_m
+    ways_m = np.array([2 * depths_m.min(), depths_m.max() + np.hypot(depths_m.max(), edge_m)])
+    first, last = np.rint(ways_m * samples_a_metre(scan)).astype(int) + np.array([-TAPS, TAPS])
+    length = min(_LENGTH_STEP * ((last - first) // _LENGTH_STEP + 1), scan.data.shape[1])
+    first = np.clip(first, 0, scan.data.shape[1] - length)
+    start_s = scan.start_s + first / scan.sampling_frequency_hz
+    return replace(scan, data=scan.data[:, first : first + length], start_s=start_s)
 
 
 @jax.jit

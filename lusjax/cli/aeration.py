@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from lusjax.cli._shard import Shard, parse_shard
 from lusjax.cli._shared import Results, Weights, finish_batch
 
 _RESULT = "aeration {percent_aeration:.0f}% (90% interval {interval_low:.0f} to {interval_high:.0f}%)"
+_FRAMES = "; {percent_lowest:.0f} to {percent_highest:.0f}% over {frames_assessed} of {frames} frames"
 
 
 def command(
@@ -21,6 +23,7 @@ def command(
         Option(metavar="KEYFILE", help="Replace the names of files, and keep the key in this CSV file."),
     ] = None,
     report: Annotated[bool, Option(help="Draw report.html, and each scan's map over its B-mode.")] = True,
+    shard: Shard = "0/1",
 ) -> None:
     """Map the air under the pleura from channel data. The shipped weights have met only simulations."""
     from lusjax.workflows.aeration import analyse_scans, load_estimator
@@ -28,6 +31,13 @@ def command(
 
     estimator = load_estimator(weights)
     outcomes = analyse_scans(
-        scans, out, estimator, report=report, key=pseudonyms, run=Batch.run_with_progress
+        scans,
+        out,
+        estimator,
+        report=report,
+        key=pseudonyms,
+        shard=parse_shard(shard),
+        run=Batch.run_with_progress,
     )
-    finish_batch(outcomes, _RESULT, out, report)
+    several = any(outcome.figures.get("frames", 1) > 1 for outcome in outcomes)
+    finish_batch(outcomes, _RESULT + _FRAMES * several, out, report)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -22,6 +23,7 @@ _COLUMNS = (
     Column("interval_low", "90% from", ".0f"),
     Column("interval_high", "to", ".0f"),
     Column("pleura_depth_mm", "Pleura mm", ".1f"),
+    Column("frames", "Frames", "d"),
 )
 
 
@@ -50,12 +52,21 @@ def scan_view(pictures: Pictures, record: Mapping[str, Any]) -> bytes:
     return view_script({**urls, **figures})
 
 
-def draw_scan(bmode: BMode, aeration: Aeration) -> Pictures:
-    """The map where it lies in the B-mode, then flattened and enlarged, then its curve."""
+def draw_scan(bmode: BMode, estimates: Sequence[Aeration | None], frame: int = 0) -> Pictures:
+    """One frame's map where it lies in the B-mode, then flattened and enlarged, then its curve.
+
+    Where there are several frames, the percent of each follows. One that is not assessable is None.
+    """
+    aeration = estimates[frame]
+    assert aeration is not None
     rows = bmode.z_m <= aeration.echo_depth_m.max() + _SHOWN_BELOW_M
     figure = Figure((7, 8), dpi=110, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    scan, flat, curve = figure.subplots(3, sharex=True, height_ratios=(5, 0.9, 1.5))
+    heights = (5, 0.9, 1.5, 1.5) if len(estimates) > 1 else (5, 0.9, 1.5)
+    scan, flat, curve, *frames = figure.subplots(len(heights), height_ratios=heights)
+    for axes in (scan, flat):
+        axes.sharex(curve)
+        axes.tick_params(labelbottom=False)
     draw_bmode(scan, replace(bmode, db=bmode.db[rows], z_m=bmode.z_m[rows]))
     limits = {"xlim": scan.get_xlim(), "ylim": scan.get_ylim()}
     x_mm, below_mm, percents = 1e3 * aeration.x_m, 1e3 * aeration.below_pleura_m, 100 * aeration.map
@@ -65,6 +76,9 @@ def draw_scan(bmode: BMode, aeration: Aeration) -> Pictures:
     )
     low, high = aeration.interval_90
     title = f"Aeration {aeration.percent_aeration:.0f}% (90% interval {low:.0f} to {high:.0f}%)"
+    if frames:
+        title = f"Frame {frame}: {title.lower()}"
+        _draw_frames(frames[0], estimates)
     scan.set(title=title, xlabel="", aspect="auto", **limits)
 
     mesh = flat.pcolormesh(x_mm, below_mm, percents, **_COLOURS)
@@ -84,3 +98,12 @@ def draw_scan(bmode: BMode, aeration: Aeration) -> Pictures:
     figure.set_layout_engine("none")
     overlay.set_visible(False)
     return Pictures(overlaid, render())
+
+
+def _draw_frames(axes: Axes, estimates: Sequence[Aeration | None]) -> None:
+    figures = [(each.percent_aeration, *each.interval_90) if each else (np.nan,) * 3 for each in estimates]
+    (percents, lows, highs), frames = np.transpose(figures), np.arange(len(estimates))
+    axes.vlines(frames, lows, highs, color="#56b4e9")
+    axes.plot(frames, percents, "o-", color="#0072b2", markersize=3)
+    axes.set(xlabel="Frame", ylabel="Aeration (%)", xlim=(-0.5, len(frames) - 0.5), ylim=(0, 100))
+    axes.locator_params(axis="x", integer=True)

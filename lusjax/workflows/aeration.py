@@ -1,19 +1,21 @@
 """Aeration from one scan, or from many with their maps, pictures and report."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
+import flax.linen as nn
 import numpy as np
 
 from lusjax.aeration.estimator import Aeration, Estimator, WallFinder
 from lusjax.aeration.weights import estimator_of, wall_finder_of
 from lusjax.errors import NotAssessable
 from lusjax.io.results import FORMAT_VERSION, Record, plain
-from lusjax.io.scans import read_scan
+from lusjax.io.scans import read_scan, read_scans
+from lusjax.io.tables import format_table
 from lusjax.io.weights import load_weights
 from lusjax.physics.beamforming import beamform
 from lusjax.report.aeration import Pictures, draw_scan, render_report, scan_view
@@ -24,8 +26,9 @@ from lusjax.study.sources import why_not_a_scan
 from lusjax.workflows.batch import Batch, Job
 
 Source = str | PathLike[str]
-_MAP, _PICTURE = "{}.npz", "{}.png"
+_MAP, _PICTURE, _FRAMES = "{}.npz", "{}.png", "{}.frames.csv"
 _COLUMNS = ("percent_aeration", "interval_low", "interval_high", "pleura_depth_mm", "width_mm")
+_FRAME_COLUMNS = ("frames", "frames_assessed", "percent_lowest", "percent_highest")
 
 
 def estimate_aeration(scan: Scan | Source, weights: Source | None = None) -> Aeration:
@@ -34,7 +37,7 @@ def estimate_aeration(scan: Scan | Source, weights: Source | None = None) -> Aer
     For many scans, call one `load_estimator(weights)` on each.
 
     Args:
-        scan: A `Scan`, or a file of channel data.
+        scan: A `Scan`, or a file of channel data, whose first frame is read. `estimate_frames` reads all.
         weights: A run folder or a file, in place of the shipped weights.
 
     Returns:
@@ -49,18 +52,28 @@ def estimate_aeration(scan: Scan | Source, weights: Source | None = None) -> Aer
     return load_estimator(weights)(scan if isinstance(scan, Scan) else read_scan(Path(scan)))
 
 
-def load_estimator(source: Source | None = None) -> Estimator:
+def estimate_frames(path: Source, estimator: Estimator) -> Iterator[Aeration | NotAssessable]:
+    """The estimate of each frame of a file, oldest first, or the refusal that holds its reason."""
+    for scan in read_scans(Path(path)):
+        try:
+            yield estimator(scan)
+        except NotAssessable as refusal:
+            yield refusal.with_traceback(None)  # which would keep the frame in memory
+
+
+def load_estimator(source: Source | None = None, *, network: nn.Module | None = None) -> Estimator:
     """Load LUNA and its chest wall network once, for any number of scans.
 
     Args:
         source: A run folder or a file. None gives the shipped weights.
+        network: The network that the weights were trained with, if it was not LUNA's.
 
     Returns:
         An `Estimator`, to call on each scan.
 
     >>> low, high = lusjax.load_estimator()(lusjax.read_scan("scan.h5")).interval_90
     """
-    return estimator_of(load_weights(source, "luna"))
+    return estimator_of(load_weights(source, "luna"), network)
 
 
 def load_wall_finder(source: Source | None = None) -> WallFinder:
@@ -69,12 +82,13 @@ def load_wall_finder(source: Source | None = None) -> WallFinder:
 
 
 def analyse_scans(
-    inputs: Sequence[Path],
-    out: Path,
+    inputs: Sequence[Path | str],
+    out: Path | str,
     estimator: Estimator,
     *,
     report: bool = True,
-    key: Path | None = None,
+    key: Path | str | None = None,
+    shard: tuple[int, int] = (0, 1),
     run: Callable[[Batch], Iterable[Outcome]] = Batch.run,
 ) -> list[Outcome]:
     """Estimate the aeration of every scan in some files and folders, and write the results to `out`.
@@ -82,26 +96,30 @@ def analyse_scans(
     Args:
         report: Whether to draw `report.html`, and a picture of each scan.
         key: A CSV file of pseudonyms, outside `out`. They replace the files' names.
+        shard: (I, N) analyses every Nth file. Shards into one folder make one summary and report.
         run: Works through the batch; `Batch.run_with_progress` does so under a progress bar.
     """
 
     @lru_cache(1)
-    def estimate(path: Path) -> tuple[Scan, Aeration]:
-        scan = read_scan(path)
-        return scan, estimator(scan)
+    def estimate(path: Path) -> list[Aeration | NotAssessable]:
+        return list(estimate_frames(path, estimator))
 
     @lru_cache(1)
     def pictures(path: Path) -> Pictures:
-        scan, aeration = estimate(path)
-        return draw_scan(beamform(scan), aeration)
+        estimates = [each if isinstance(each, Aeration) else None for each in estimate(path)]
+        frame = next(index for index, each in enumerate(estimates) if each)
+        return draw_scan(beamform(read_scan(path, frame)), estimates, frame)
 
     def analyse(path: Path) -> tuple[Record, dict[str, bytes]]:
-        try:
-            aeration = estimate(path)[1]
-        except NotAssessable as refusal:
-            figures = {"percent_aeration": None, "interval_90": None}
-            return {"assessable": False, "reason": str(refusal), **figures}, {}
-        return _record(aeration, estimator.calibration.conformal), {_MAP: _map_file(aeration)}
+        """The first frame that is assessable stands for the file."""
+        estimates = estimate(path)
+        records = [_record(each, estimator.calibration.conformal) for each in estimates]
+        frame = next((index for index, record in enumerate(records) if record["assessable"]), 0)
+        frames = [{"frame": index, **_frame_figures(record)} for index, record in enumerate(records)]
+        files = {_MAP: _map_file(shown)} if isinstance(shown := estimates[frame], Aeration) else {}
+        if len(frames) > 1:
+            files[_FRAMES] = format_table(["frame", *_COLUMNS, "reason"], frames).encode()
+        return {**records[frame], "frame": frame, "frames": frames}, files
 
     drawings: dict[str, Callable[[Path, Record], bytes | None]] = {
         _PICTURE: lambda path, record: pictures(path).png if record["assessable"] else None,
@@ -112,20 +130,23 @@ def analyse_scans(
         why_skipped=why_not_a_scan,
         analyse=analyse,
         figures=_figures,
-        columns=_COLUMNS,
+        columns=_COLUMNS + _FRAME_COLUMNS,
         provenance={"weights_hash": estimator.weights_hash, "settings": estimator.network.settings},
-        files=[_MAP, *drawings],
+        files=[_MAP, _FRAMES, *drawings],
         drawings=drawings if report else {},
     )
-    batch = Batch(job, inputs, out, {REPORT: report}, key)
+    batch = Batch(job, inputs, out, {REPORT: report}, key, shard)
     outcomes = list(run(batch))
-    rows, skipped = batch.write_summary(outcomes)
-    if report:
-        batch.folder.write(REPORT, render_report(rows, skipped))
+    with batch.folder.locked():
+        rows, skipped = batch.write_summary(outcomes)
+        if batch.wants(REPORT):
+            batch.folder.write(REPORT, render_report(rows, skipped))
     return outcomes
 
 
-def _record(aeration: Aeration, conformal: bool) -> Record:
+def _record(aeration: Aeration | NotAssessable, conformal: bool) -> Record:
+    if isinstance(aeration, NotAssessable):
+        return {"assessable": False, "reason": str(aeration), "percent_aeration": None, "interval_90": None}
     return plain(
         {
             "assessable": True,
@@ -140,13 +161,21 @@ def _record(aeration: Aeration, conformal: bool) -> Record:
     )
 
 
-def _figures(record: Record) -> dict[str, float | str | None]:
+def _figures(record: Record) -> Record:
+    figures = _frame_figures(record)
+    frames = record.get("frames", [figures])
+    percents = [frame["percent_aeration"] for frame in frames if not frame["reason"]]
+    over_frames = len(frames), len(percents), min(percents, default=None), max(percents, default=None)
+    return {**figures, **dict(zip(_FRAME_COLUMNS, over_frames, strict=True))}
+
+
+def _frame_figures(record: Record) -> Record:
     if not record["assessable"]:
-        return {"reason": record["reason"]}
+        return {**dict.fromkeys(_COLUMNS), "reason": record["reason"]}
     x_m, depth_mm = record["x_m"], 1e3 * float(np.median(record["pleura_depth_m"]))
     width_mm = 1e3 * len(x_m) * (x_m[1] - x_m[0])
     values = (record["percent_aeration"], *record["interval_90"], round(depth_mm, 2), round(width_mm, 2))
-    return dict(zip(_COLUMNS, values, strict=True))
+    return {**dict(zip(_COLUMNS, values, strict=True)), "reason": None}
 
 
 def _map_file(aeration: Aeration) -> bytes:

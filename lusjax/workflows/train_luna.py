@@ -1,31 +1,35 @@
 """Train the paper's pipeline: the chest wall network, then LUNA, then an evaluation."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import flax.linen as nn
 import optax
 
 from lusjax.aeration import sequence
 from lusjax.aeration.augmentation import Augmentation
 from lusjax.aeration.baseline import Baselines
+from lusjax.aeration.calibration import LEAST_SCANS
 from lusjax.aeration.chestwall import ChestWallNet
 from lusjax.aeration.estimator import Domain, standard_bmode
+from lusjax.aeration.losses import map_loss
 from lusjax.aeration.luna import Luna, LunaSettings
 from lusjax.aeration.training.examples import Examples, luna_example, spans
-from lusjax.aeration.training.luna import LunaExample, luna_task
+from lusjax.aeration.training.luna import LunaExample, MapLoss, luna_task
 from lusjax.aeration.training.percents import percents_task
 from lusjax.aeration.weights import bundled, unbundled, wall_finder_of
-from lusjax.errors import SettingsError
+from lusjax.errors import NotAssessable, SettingsError
 from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation
 from lusjax.io.datasets import Split, dataset_paths
 from lusjax.io.progress import console
-from lusjax.io.weights import load_weights
+from lusjax.io.weights import Weights, load_weights
 from lusjax.scan import Scan
-from lusjax.settings import merge_settings
+from lusjax.settings import merge_settings, parse_settings
 from lusjax.study.sources import find_scans
 from lusjax.training.loop import train
-from lusjax.training.task import Request, Run, TrainingSettings
+from lusjax.training.task import Request, Run, Task, TrainingSettings
 from lusjax.workflows import train_chestwall
 from lusjax.workflows.train_scans import ScanSettings, generate
 
@@ -82,7 +86,25 @@ class Recipe:
         SettingsError.unless(self.percent_weight >= 0, "percent_weight must not be negative")
 
 
-def plan_run(network: Luna, recipe: Recipe, request: Request) -> Run:
+def make_task(
+    recipe: Recipe, data: Path | str, *, network: nn.Module | None = None, loss: MapLoss | None = None
+) -> Task:
+    """LUNA's training for `lusjax.train`, behind `recipe.chestwall_weights` or the shipped wall network.
+
+    Args:
+        data: A data set, or a folder of several.
+        network: In place of LUNA's. It is called with an `EchoWindow` and the `batch_mean` that
+            `lusjax.normalisation.BatchNorm` takes, and gives the logits of air as [below, x], of any size.
+        loss: In place of the paper's. It takes a map's logits and its true shares of air.
+
+    Returns:
+        A task whose exported weights are a whole, calibrated pipeline, for `lusjax.load_estimator`.
+    """
+    recipe = replace(recipe, chestwall_weights=recipe.chestwall_weights or "chestwall")
+    return plan_run(Luna(recipe.network, network), recipe, Request(Path(), Path(data)), loss).task
+
+
+def plan_run(network: Luna, recipe: Recipe, request: Request, loss: MapLoss | None = None) -> Run:
     """Training on a data set. The chest wall network is trained first, unless one is given."""
     data, on_failure = request.data or generate(request.out / "data", recipe.scans), request.on_failure
     init, wall = unbundled(request.init) if request.init else (None, None)
@@ -112,7 +134,7 @@ def plan_run(network: Luna, recipe: Recipe, request: Request) -> Run:
         training,
         validation,
         recipe.augmentation,
-        percent_weight=recipe.percent_weight,
+        map_loss=loss or partial(map_loss, weight=recipe.percent_weight),
         seed=recipe.training.seed,
     )
     assert known is not None
@@ -122,11 +144,16 @@ def plan_run(network: Luna, recipe: Recipe, request: Request) -> Run:
         "baselines": asdict(baselines),
         "examples": task.data,
     }
-    finished = replace(
-        task,
-        data={**task.data, "chestwall": wall.hash},
-        finish=lambda w: bundled(task.finish(w), wall, **facts),
-    )
+
+    def finish(weights: Weights) -> Weights:
+        # Too few scans calibrate nothing, but weights that are still the parent's have the parent's.
+        if init and weights.metadata["step"] == 0 and len(validation) < LEAST_SCANS:
+            with suppress(NotAssessable):
+                parse_settings(Domain, init.metadata["domain"]).sequence.check(known)
+                return bundled(init, wall, step=0)
+        return bundled(task.finish(weights), wall, **facts)
+
+    finished = replace(task, data={**task.data, "chestwall": wall.hash}, finish=finish)
     return Run(finished, recipe, init, partial(_evaluate, data))
 
 
@@ -155,6 +182,6 @@ def _train_wall(recipe: train_chestwall.Recipe, request: Request) -> Path:
 def _evaluate(data: Path, weights: Path) -> None:
     for split, name in _EVALUATIONS.items():
         if scans := dataset_paths(data, split):
-            evaluation = evaluate_aeration(scans, weights, out=weights.parent / name)
+            evaluation = evaluate_aeration(scans, weights, out=weights.parent / name, receive_chains=False)
             console.print(f"\nOn the {split} scans; figures and plots are in {weights.parent / name}")
             console.print(format_evaluation(evaluation, brief=True))

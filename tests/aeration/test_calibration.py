@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -49,3 +50,10 @@ def test_too_few_scans_are_not_called_conformal():
     truths = np.random.default_rng(0).uniform(0.2, 0.8, (8, 2, 32))
     fitted = calibrate(logit(truths), truths)
     assert not fitted.conformal and fitted.interval(40, 16) == (0, 100)
+
+
+def test_the_calibrated_maps_gradient_follows_its_shift():
+    calibration = Calibration(1.3, -0.2, ((16, 1.2, -0.15),))
+    logits, step = np.random.default_rng(0).standard_normal((2, 8, 32), np.float32)
+    slope = (calibration.air(logits + 0.01 * step) - calibration.air(logits - 0.01 * step)) / 0.02
+    np.testing.assert_allclose(jax.jvp(calibration.air, (logits,), (step,))[1], slope, atol=2e-4)

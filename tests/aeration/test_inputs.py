@@ -1,13 +1,26 @@
 """From a scan to LUNA's window, on echoes that are known exactly, and its augmentation."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from fractions import Fraction
 
+import jax
 import numpy as np
 import pytest
+from scipy.signal import resample_poly, welch
 
-from lusjax.aeration.augmentation import Augmentation, add_noise, augment_picture, mask, mirror
-from lusjax.aeration.sequence import standardise
+from lusjax.aeration.augmentation import (
+    Augmentation,
+    add_noise,
+    augment_picture,
+    augment_window,
+    mask,
+    mirror,
+)
+from lusjax.aeration.receive_chain import ReceiveChains, receive
+from lusjax.aeration.sequence import Standardiser, _resample, standardise
 from lusjax.aeration.window import cut_window, power_profile
+from lusjax.errors import NotAssessable
+from lusjax.evaluation.aeration.chains import CHAINS
 from tests.echoes import PROBE, point_scan, walking
 
 DEPTH_M = 0.008
@@ -76,3 +89,61 @@ def test_a_pictures_label_moves_with_it_or_goes_with_its_lung():
         assert (moved.mean(axis=1) > 0.7 * moved.mean(axis=1).max()).argmax() == pleura[0]
         wall, pleura = augment_picture(picture, np.full(16, 60.0), rng, no_lung_share=1)
         assert pleura.min() > 128 and wall[60:63].mean() < 2 * wall[64:67].mean()
+
+
+@pytest.mark.parametrize("ratio", [Fraction(1, 3), Fraction(104, 125), Fraction(3, 2)])
+def test_resampling_is_scipys(ratio):
+    rf = np.random.default_rng(0).standard_normal((2, 500, 3), np.float32)
+    expected = resample_poly(rf, ratio.numerator, ratio.denominator, axis=1)
+    np.testing.assert_allclose(_resample(rf, ratio, 10_000), expected, atol=1e-5)
+
+
+def test_an_events_polarity_and_strength_do_not_matter(scan):
+    drives = np.resize(np.float32([1, -1, 0.5]), (17, 1))
+    transmits = replace(scan.transmits, weights=drives * scan.transmits.weights)
+    expected = window_of(scan).echoes
+    found = window_of(replace(scan, data=drives[..., None] * scan.data, transmits=transmits)).echoes
+    np.testing.assert_allclose(found / np.abs(found).max(), expected / np.abs(expected).max(), atol=1e-4)
+    coded = replace(transmits, weights=transmits.weights * np.resize([1, -1], PROBE.elements))
+    with pytest.raises(NotAssessable, match="differ in polarity"):
+        window_of(replace(scan, transmits=coded))
+
+
+@pytest.mark.parametrize("sampling", [{"start_s": 3e-6}, {"rate_hz": 7.8e6, "iq": True}])
+def test_traced_data_is_standardised_as_concrete_data_is(scan, sampling):
+    scan = point_scan(scan.transmits[::-1], (0, DEPTH_M), **sampling)
+    standardiser = Standardiser(scan, 64)
+    np.testing.assert_allclose(jax.jit(standardiser)(scan).data, standardiser(scan).data, atol=1e-5)
+
+
+def test_a_receive_chain_is_off_by_default_and_its_dead_elements_walk_through_the_channels(scan):
+    window, chains = window_of(scan), ReceiveChains(share=1, dead_share=0.25)
+    plain = augment_window(window, Augmentation(share=0), np.random.default_rng(0)).echoes
+    rng = np.random.default_rng(0)
+    np.testing.assert_array_equal(plain, add_noise(window.echoes, rng.uniform(15, 75), rng))
+    dead = 0
+    for seed in range(10):
+        settings = Augmentation(share=0, snr_db=(60, 60), receive_chains=chains)
+        echoes = augment_window(window, settings, np.random.default_rng(seed)).echoes
+        silent = (echoes == 0).all(axis=1)
+        np.testing.assert_array_equal(silent[1:, :-1], silent[:-1, 1:])
+        assert echoes.dtype == np.complex64 and power_profile(echoes).argmax() == 8
+        dead += silent.mean() / 10
+    assert 0.05 < dead < 0.2
+
+
+def test_a_chains_filter_halves_the_amplitude_at_its_edges():
+    others = {field.name: 0 for field in fields(ReceiveChains) if not field.name.endswith("edge")}
+    chains = ReceiveChains(low_edge=(0.75, 0.75), high_edge=(1.25, 1.25), **others)
+    click = (np.arange(64) == 0).astype(np.complex64)[None, :, None]
+    response = np.abs(np.fft.fft(receive(click, chains, np.random.default_rng(0)).ravel()))
+    np.testing.assert_allclose(response[[-16, 16]], 0.5, atol=0.01)
+
+
+def test_the_evaluations_filter_has_butterworths_edges(scan):
+    noise = replace(scan, data=np.random.default_rng(0).standard_normal(scan.data.shape, np.float32))
+    before, after = (
+        welch(each.data, 4, nperseg=80, axis=1)[1].mean(axis=(0, 2))
+        for each in (noise, CHAINS["wide filter"](noise))
+    )
+    np.testing.assert_allclose((after / before)[[6, 13, 20, 27]], [0, 0.5, 1, 0.5], atol=0.07)

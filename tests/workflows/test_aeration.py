@@ -5,6 +5,8 @@ import json
 import shutil
 from dataclasses import replace
 
+import h5py
+import jax
 import numpy as np
 import pytest
 from scipy.signal import resample_poly
@@ -73,6 +75,26 @@ def test_an_unsigned_converters_offset_is_removed(scan, estimator):
 def test_blank_events_are_left_out(scan, estimator):
     found = estimator(replace(scan, data=scan.data * np.float32(np.arange(24) < 21)[:, None, None]))
     assert 32 <= len(found.x_m) <= 40 and found.x_m[0] == pytest.approx(estimator(scan).x_m[0])
+
+
+def test_the_plan_gives_the_same_estimate_under_jit_and_vmap(scan, estimator):
+    read, expected = estimator.plan(scan), estimator(scan)
+    assert read(scan).percent_aeration == expected.percent_aeration
+    found = jax.jit(jax.vmap(read))(jax.tree.map(lambda data: np.stack([data, -2 * data]), scan))
+    np.testing.assert_allclose(found.percent_aeration, expected.percent_aeration, atol=0.01)
+    np.testing.assert_allclose(found.curve, [expected.curve] * 2, atol=0.1)
+    np.testing.assert_array_equal(found.x_m, expected.x_m)
+
+
+def test_the_percents_gradient_matches_central_differences(scan, estimator):
+    read = estimator.plan(scan)
+
+    def percent(data):
+        return read(replace(scan, data=data)).percent_aeration
+
+    gradient = np.asarray(jax.jit(jax.grad(percent))(scan.data))
+    step = 0.1 * gradient / np.vdot(gradient, gradient)
+    assert (percent(scan.data + step) - percent(scan.data - step)) / 2 == pytest.approx(0.1, rel=0.02)
 
 
 def with_sequence(scan, probe=None, focus_m=0.011, events=24, aperture=64, cycles=2.0):
@@ -188,6 +210,21 @@ def test_a_batch_writes_results_and_keeps_them(study, scan, estimator, run_cli, 
     assert "2 kept from an earlier run" in run_cli(*arguments)[2]
 
 
+def test_every_frame_of_a_file_gets_its_percent_or_its_reason(scan, estimator, run_cli, tmp_path):
+    frames = [noise_like(scan), scan.data, scan.data + noise_like(scan, 0.01 * scan.data.max())]
+    write_scan(scan, tmp_path / "cine.h5")
+    with h5py.File(tmp_path / "cine.h5", "r+") as file:
+        del file["tracks/track_0/data/raw_data"]
+        file["tracks/track_0/data/raw_data"] = np.stack(frames)[..., None]
+    status, out, _ = run_cli("aeration", tmp_path / "cine.h5", "--out", tmp_path / "out")
+    result = json.loads((tmp_path / "out/cine.h5.json").read_text())
+    expected = [estimator(replace(scan, data=data)).percent_aeration for data in frames[1:]]
+    assert status == 0 and "over 2 of 3 frames" in out and "no pleura" in result["frames"][0]["reason"]
+    assert [frame["percent_aeration"] for frame in result["frames"][1:]] == pytest.approx(expected, abs=0.02)
+    assert result["frame"] == 1 and result["percent_aeration"] == result["frames"][1]["percent_aeration"]
+    assert len((tmp_path / "out/cine.h5.frames.csv").read_text().splitlines()) == 4
+
+
 def test_the_report_shows_the_map_in_a_browser(study, run_cli, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
@@ -221,6 +258,7 @@ def test_evaluation_scores_against_the_truth_or_a_table(study, scan, estimator, 
     figures = json.loads((tmp_path / "truth/evaluation.json").read_text())["groups"]["all"]
     percent, share = estimator(scan).percent_aeration, scan.truth.percent_aeration / 100
     assert status == 0 and "wall < 15 mm" in out and (tmp_path / "truth/reliability.png").exists()
+    assert "probe 5.20 MHz, 64 × 0.195 mm" in out and "chain narrow filter" in out
     assert figures["error"] == pytest.approx(abs(percent - 100 * share), abs=0.01)
     assert figures["binary_flat_psnr_db"] == pytest.approx(-10 * np.log10(share * (1 - share)), abs=0.01)
     assert (

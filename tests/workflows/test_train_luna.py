@@ -1,15 +1,20 @@
 """A second probe, from `dataset` through `train` and fine-tuning to `aeration`. The networks are tiny."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import lusjax
 from lusjax.aeration.chestwall import ChestWallNet
 from lusjax.aeration.luna import Luna
 from lusjax.cli import main
+from lusjax.evaluation.aeration import evaluate_aeration, held_out
 from lusjax.io.scans import read_scan
 from lusjax.settings import load_settings
 from lusjax.workflows import train_chestwall, train_luna
@@ -90,6 +95,37 @@ def test_fine_tuning_follows_the_measured_percents(folder, run_cli, tmp_path):
     assert status == 0 and abs(after) < before / 2
     assert tuned.calibration.margin(16) >= parent.calibration.margin(16)
     np.testing.assert_equal(*jax.device_get([each.variables["batch_stats"] for each in (parent, tuned)]))
+
+
+class Levels(nn.Module):
+    @nn.compact
+    def __call__(self, window, batch_mean):
+        power = (jnp.abs(window.echoes) ** 2).mean(axis=1)
+        return nn.Dense(1)(power / power.mean()).T
+
+
+def test_a_network_and_a_loss_of_ones_own_are_trained_evaluated_and_used(folder, tmp_path):
+    recipe = load_settings(train_luna.Recipe(), folder / "recipe.toml")
+    recipe = replace(
+        recipe,
+        chestwall_weights=str(folder / "run/chestwall"),
+        training=replace(recipe.training, learning_rate=0.1, weight_decay=0),
+    )
+    (tmp_path / "sets").mkdir()
+    (tmp_path / "sets/linked").symlink_to(folder / "data")
+    task = train_luna.make_task(
+        recipe, tmp_path / "sets", network=Levels(), loss=lambda logits, _: jnp.mean((logits - 2) ** 2)
+    )
+    weights, (path,) = lusjax.train(task, recipe, tmp_path / "run"), (folder / "data/test").iterdir()
+    percent = load_estimator(weights, network=Levels())(read_scan(path)).percent_aeration
+    assert percent == pytest.approx(100 / (1 + np.exp(-2)), abs=5)
+    evaluation = evaluate_aeration(
+        held_out(tmp_path / "sets"), weights, network=Levels(), receive_chains=False
+    )
+    (row,) = evaluation.rows
+    assert row["percent_aeration"] == percent and evaluation.groups[f"foam {row['foam']}"]["scans"] == 1
+    with pytest.raises(lusjax.LusjaxError, match="a network of your own"):
+        load_estimator(weights)
 
 
 def test_labels_are_for_luna_alone(run_cli, tmp_path):

@@ -1,7 +1,8 @@
 """Training LUNA on maps, and fine-tuning it on percents alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +12,15 @@ from jaxtyping import Array, Float
 
 from lusjax.aeration.augmentation import Augmentation, augment_window, mirror
 from lusjax.aeration.calibration import LEAST_SCANS, Calibration, calibrate, conformal_margin
-from lusjax.aeration.losses import map_loss, percent_loss
+from lusjax.aeration.losses import percent_loss
 from lusjax.aeration.luna import ZOOM, Luna, air_logits
 from lusjax.aeration.window import EchoWindow
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
 from lusjax.training.task import Task, Variables
+
+MapLoss = Callable[[Float[Array, "below x"], Float[Array, "below x"]], Array]
+"""From a map's logits and its true shares of air to one number."""
 
 
 class LunaExample(NamedTuple):
@@ -32,7 +36,7 @@ def luna_task(
     validation: Sequence[LunaExample],
     augmentation: Augmentation,
     *,
-    percent_weight: float,
+    map_loss: MapLoss,
     seed: int,
 ) -> Task:
     """The paper's first stage. Each export is calibrated on `validation`."""
@@ -54,11 +58,11 @@ def luna_task(
         variables: Variables, example: LunaExample, _: Array, batch_mean: BatchMean
     ) -> tuple[Array, Variables]:
         logits, statistics = network.apply(variables, example.window, batch_mean, mutable="batch_stats")
-        return map_loss(logits, jnp.asarray(example.air), percent_weight), dict(statistics)
+        return map_loss(logits, jnp.asarray(example.air)), dict(statistics)
 
     def validate(variables: Variables) -> dict[str, float]:
         maps = zip(_logits(network, variables, validation), (each.air for each in validation), strict=True)
-        figures = [_figures(logits, air, percent_weight) for logits, air in maps]
+        figures = [_figures(map_loss, logits, air) for logits, air in maps]
         weights = [len(each.window.echoes) for each in validation]
         return dict(zip(("loss", "error_points"), np.average(figures, 0, weights).tolist(), strict=True))
 
@@ -66,7 +70,8 @@ def luna_task(
         fitted = calibrate(_logits(network, weights.variables, validation), [each.air for each in validation])
         return replace(weights, metadata={**weights.metadata, "calibration": fitted.to_record()})
 
-    initial = Weights("luna", asdict(network.settings), network.initial_variables(jax.random.key(seed)))
+    variables = network.initial_variables(jax.random.key(seed), training[0].window.echoes.shape[2])
+    initial = Weights("luna", asdict(network.settings), variables)
     return Task(initial, example, loss, validate, _describe(training, validation), finish)
 
 
@@ -103,7 +108,7 @@ def fine_tuning_task(
         return percent_loss(air(logits), example.air), {}
 
     def errors(variables: Variables) -> np.ndarray:
-        found = [calibration.air(logits).mean() for logits in _logits(network, variables, validation)]
+        found = [float(calibration.share(logits)) for logits in _logits(network, variables, validation)]
         return np.abs(np.subtract(found, [each.air for each in validation]))
 
     def validate(variables: Variables) -> dict[str, float]:
@@ -132,11 +137,9 @@ def _logits(network: Luna, variables: Variables, examples: Sequence[LunaExample]
     return [np.asarray(air_logits(network, variables, each.window)) for each in examples]
 
 
-@jax.jit
-def _figures(logits: Array, air: Array, percent_weight: float) -> Array:
-    return jnp.stack(
-        [map_loss(logits, air, percent_weight), 100 * percent_loss(jax.nn.sigmoid(logits), air.mean())]
-    )
+@partial(jax.jit, static_argnums=0)
+def _figures(map_loss: MapLoss, logits: Array, air: Array) -> Array:
+    return jnp.stack([map_loss(logits, air), 100 * percent_loss(jax.nn.sigmoid(logits), air.mean())])
 
 
 def _describe(training: Sequence[LunaExample], validation: Sequence[LunaExample]) -> Mapping[str, Any]:

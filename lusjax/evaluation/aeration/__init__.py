@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import numpy as np
 from jaxtyping import Float
 
 from lusjax.aeration.baseline import Baselines
-from lusjax.aeration.estimator import Estimator
+from lusjax.aeration.estimator import Aeration, Estimator
 from lusjax.aeration.weights import estimator_of
 from lusjax.errors import LusjaxError, NotAssessable
+from lusjax.evaluation.aeration.chains import CHAINS
 from lusjax.evaluation.aeration.plots import errors_png, reliability_png
 from lusjax.evaluation.aeration.scores import (
     MAPS,
@@ -19,12 +21,14 @@ from lusjax.evaluation.aeration.scores import (
     TARGETS,
     Row,
     calibration_error,
+    describe,
     groups,
+    percent_read,
     score_map,
     summarise,
 )
 from lusjax.evaluation.output import FIGURES, format_record, format_rows
-from lusjax.io.datasets import dataset_paths, scan_parameters
+from lusjax.io.datasets import dataset_folders, dataset_paths
 from lusjax.io.percents import read_percents
 from lusjax.io.progress import progress_bar
 from lusjax.io.results import plain
@@ -39,8 +43,10 @@ from lusjax.study.sources import find_scans
 _SCANS, _ERRORS, _RELIABILITY = "scans.csv", "errors.png", "reliability.png"
 _TABLE = (
     ("scans", "scans", "d"),
+    ("refused", "refused", "d"),
     ("error", "error", ".1f"),
     ("bias", "bias", "+.1f"),
+    ("shift", "shift", "+.1f"),
     ("covered", "covered", ".0%"),
     ("interval_width", "interval", ".1f"),
     ("constant_error", "constant", ".1f"),
@@ -63,40 +69,49 @@ class Evaluation:
 
 
 def evaluate_aeration(
-    inputs: Sequence[Path],
+    inputs: Sequence[Path | str],
     weights: str | Path | None = None,
     *,
-    labels: Path | None = None,
-    out: Path | None = None,
+    labels: Path | str | None = None,
+    out: Path | str | None = None,
+    network: nn.Module | None = None,
+    receive_chains: bool = True,
 ) -> Evaluation:
     """Score the scans in some files and folders.
 
     Args:
         labels: A CSV file of measured percents. Only its scans are scored. Without it, each needs its truth.
         out: A folder for the figures, a table of the scans and plots.
+        network: The network that the weights were trained with, if it was not LUNA's.
+        receive_chains: Also score each assessed scan through each of `chains.CHAINS`, as a group of its own.
     """
-    folder = OutputFolder(out, "an evaluation of aeration") if out else None
+    folder = OutputFolder(Path(out), "an evaluation of aeration") if out else None
     if folder:
         folder.require_free(FIGURES, _SCANS, _ERRORS, _RELIABILITY)
-    bundle, paths = load_weights(weights, "luna"), find_scans(inputs)
+    bundle, paths = load_weights(weights, "luna"), find_scans([Path(each) for each in inputs])
     LusjaxError.unless(paths, f"no scan in {', '.join(map(str, inputs))}")
-    estimator, baselines = estimator_of(bundle), parse_settings(Baselines, bundle.metadata["baselines"])
-    percents = read_percents(labels, paths) if labels else dict.fromkeys(paths)
+    estimator = estimator_of(bundle, network)
+    baselines = parse_settings(Baselines, bundle.metadata["baselines"])
+    percents = read_percents(Path(labels), paths) if labels else dict.fromkeys(paths)
     rows: list[Row] = []
+    chained: dict[str, list[Row]] = {name: [] for name in CHAINS if receive_chains}
     bins = np.zeros((3, 10))
     with progress_bar() as bar:
         for name, percent in bar.track(percents.items(), description="evaluate"):
             try:
-                row, counts = _score(read_scan(paths[name]), percent, estimator, baselines)
-                bins += counts
+                scan = read_scan(paths[name])
+                row, counts = _score(scan, percent, estimator, baselines)
             except LusjaxError as error:
-                status = "not assessable" if isinstance(error, NotAssessable) else "failed"
-                row = {"status": status, "reason": str(error).removeprefix(f"{paths[name]}: ")}
+                row, counts = {"status": "failed", "reason": str(error).removeprefix(f"{paths[name]}: ")}, 0
             rows.append({"source": name, **row})
+            bins += counts
+            if row["status"] == "ok":
+                for chain, members in chained.items():
+                    members.append(_score_through(CHAINS[chain](scan), row, estimator))
     assessed = [row for row in rows if row["status"] == "ok"]
-    evaluation = Evaluation(
-        rows, {name: summarise(members) for name, members in groups(assessed).items()}, bins
-    )
+    grouped = groups([row for row in rows if row["status"] != "failed"])
+    grouped |= {f"chain {name}": members for name, members in chained.items() if members}
+    evaluation = Evaluation(rows, {name: summarise(members) for name, members in grouped.items()}, bins)
     if folder:
         _write(folder, evaluation, assessed, bundle.hash)
     return evaluation
@@ -104,7 +119,7 @@ def evaluate_aeration(
 
 def held_out(source: Path) -> list[Path]:
     """The test split of the data sets in `source`. Any other file or folder is taken whole."""
-    if not any(source.rglob("dataset.json")):
+    if not dataset_folders(source):
         return [source]
     paths = dataset_paths(source, "test")
     LusjaxError.unless(paths, f"{source}: holds no test scans; name a split's own folder to evaluate that")
@@ -116,12 +131,12 @@ def format_evaluation(evaluation: Evaluation, brief: bool = False) -> str:
     statuses = [row["status"] for row in evaluation.rows]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("not assessable", "failed"))
     parts = [f"Scans: {len(statuses)} ({counts}). Errors are in points of aeration; PSNR is in dB."]
-    if not evaluation.groups:
+    if "ok" not in statuses:
         return parts[0]
-    everything = evaluation.groups["all"]
-    columns = [column for column in _TABLE if column[0] in everything]
+    shown = {"all": evaluation.groups["all"]} if brief else evaluation.groups
+    columns = [column for column in _TABLE if any(column[0] in figures for figures in shown.values())]
     table = [["", *(heading for _, heading, _ in columns)]]
-    for name, figures in list(evaluation.groups.items())[: 1 if brief else None]:
+    for name, figures in shown.items():
         table.append(
             [name, *(format(figures[key], style) if key in figures else "" for key, _, style in columns)]
         )
@@ -144,33 +159,48 @@ def _score(scan: Scan, percent: float | None, estimator: Estimator, baselines: B
     percent = truth.percent_aeration if truth else percent
     if percent is None:
         raise LusjaxError("it holds no truth; give its measured percent with --labels")
-    prepared = estimator.prepare(scan)
-    found, drawn = estimator.judge(prepared), scan_parameters(scan)
+    traits = {**describe(scan), "true_percent": float(percent)}
+    try:
+        prepared = estimator.prepare(scan)
+    except NotAssessable as refusal:
+        return {"status": "not assessable", "reason": str(refusal), **traits}, 0
+    found = estimator.judge(prepared)
+    percent = percent_read(found, truth) if truth else percent
     figures, counts = score_map(found, truth) if truth else ({}, 0)
-    low, high = found.interval_90
-    numbers = {
-        "true_percent": percent,
-        "percent_aeration": found.percent_aeration,
-        "error": abs(found.percent_aeration - percent),
-        "bias": found.percent_aeration - percent,
-        "covered": low <= percent <= high,
-        "interval_width": high - low,
-        "constant_error": abs(baselines.constant - percent),
-        "regression_error": abs(baselines.regression(prepared.window) - percent),
-        "pleura_depth_mm": 1e3 * (truth.pleura_depth_m if truth else np.median(found.pleura_depth_m)),
+    row = {
+        **_errors(found, percent),
+        "constant_error": float(abs(baselines.constant - percent)),
+        "regression_error": float(abs(baselines.regression(prepared.window) - percent)),
+        "pleura_depth_mm": float(1e3 * np.median(found.pleura_depth_m)),
     }
-    flags = {"patchy": drawn.get("patchy"), "curved": bool(drawn.get("curvature_per_m")) if drawn else None}
+    return {**row, **traits, "true_percent": float(percent), **figures}, counts
+
+
+def _score_through(chained: Scan, clean: Row, estimator: Estimator) -> Row:
+    try:
+        found = estimator(chained)
+    except NotAssessable:
+        return {"status": "not assessable"}
+    shift = found.percent_aeration - clean["percent_aeration"]
+    return {**_errors(found, clean["true_percent"]), "shift": shift}
+
+
+def _errors(found: Aeration, percent: float) -> Row:
+    low, high = found.interval_90
     return {
         "status": "ok",
-        **{name: float(value) for name, value in numbers.items()},
-        **flags,
-        **figures,
-    }, counts
+        "true_percent": float(percent),
+        "percent_aeration": found.percent_aeration,
+        "error": float(abs(found.percent_aeration - percent)),
+        "bias": float(found.percent_aeration - percent),
+        "covered": float(low <= percent <= high),
+        "interval_width": high - low,
+    }
 
 
 def _write(folder: OutputFolder, evaluation: Evaluation, assessed: Sequence[Row], weights_hash: str) -> None:
     columns = {"source": None, "status": None, "reason": None} | {
-        name: None for row in assessed for name in row
+        name: None for row in evaluation.rows for name in row
     }
     folder.write(_SCANS, format_table(list(columns), plain(evaluation.rows)))
     record = {"weights_hash": weights_hash, "scans": len(evaluation.rows), "groups": evaluation.groups}

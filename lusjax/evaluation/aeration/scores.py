@@ -1,5 +1,6 @@
 """How good an estimate is, for one scan and for many."""
 
+import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -13,7 +14,7 @@ from scipy import ndimage
 from lusjax.aeration.calibration import reliability
 from lusjax.aeration.estimator import Aeration
 from lusjax.metrics.images import nmse, psnr, ssim
-from lusjax.scan import Truth
+from lusjax.scan import FINDINGS, Scan, Truth
 
 BLUR_M = 0.1e-3
 TARGETS = ("blurred", "binary")
@@ -21,8 +22,39 @@ MAPS = ("luna", "flat", "true_curve")  # the last two know the truth: its mean, 
 METRICS = ("psnr_db", "ssim", "nmse")
 AERATION_EDGES = (26, 42, 58, 74)  # fifths of 10-90%
 DEPTH_EDGES_MM = (15, 20, 25)
+ALVEOLUS_EDGES_UM = (90, 115, 140)
 
 Row = Mapping[str, Any]
+
+
+def describe(scan: Scan) -> dict[str, Any]:
+    """What a scan is grouped by, as far as it tells: its probe and, if it was simulated, its anatomy."""
+    probe, made = scan.probe, json.loads(scan.provenance or "{}")
+    firing = np.count_nonzero(scan.transmits.weights, axis=1).max()
+    traits: dict[str, Any] = {
+        "probe": f"{probe.center_frequency_hz / 1e6:.2f} MHz, {firing} × {1e3 * probe.pitch_m:.3f} mm"
+    }
+    if scan.truth:
+        traits |= {"pleura_depth_mm": 1e3 * scan.truth.pleura_depth_m}
+        traits |= {name: name in scan.truth.findings for name in FINDINGS}
+    if anatomy := made.get("anatomy"):
+        foam = {"foam_model": anatomy["foam"]["model"], "alveolus_m": anatomy["foam"]["alveolus_m"]}
+        drawn = ({"foam_model": "histology"} if made.get("lung_picture") else foam) | made.get(
+            "parameters", {}
+        )
+        traits |= {"patchy": anatomy["patchy"], "curved": bool(anatomy["wall"]["curvature_per_m"])}
+        traits["foam"] = drawn["foam_model"]
+        if "alveolus_m" in drawn:
+            traits["alveolus_um"] = 1e6 * drawn["alveolus_m"]
+    return traits
+
+
+def percent_read(estimate: Aeration, truth: Truth) -> float:
+    """What an estimate is held to: the whole scan's true percent, but beside ribs that of its own part."""
+    if "ribs" not in truth.findings:
+        return truth.percent_aeration
+    read = (truth.x_m >= estimate.x_m[0]) & (truth.x_m <= estimate.x_m[-1])
+    return 100 * float(truth.aeration_map[:, read].mean())
 
 
 def score_map(estimate: Aeration, truth: Truth) -> tuple[dict[str, float], Float[np.ndarray, "3 bin"]]:
@@ -45,10 +77,12 @@ def score_map(estimate: Aeration, truth: Truth) -> tuple[dict[str, float], Float
     return figures, reliability(air, binary)
 
 
-def summarise(rows: Sequence[Row]) -> dict[str, float]:
-    """The figures of a group of assessed scans: means, but for the median of the pleura's error."""
-    errors = np.array([row["error"] for row in rows])
-    summary = {"scans": len(rows), "error_sd": float(errors.std()), "error_max": float(errors.max())}
+def summarise(members: Sequence[Row]) -> dict[str, float]:
+    """A group's figures: over its assessed scans, means, but for the median of the pleura's error."""
+    rows = [row for row in members if row["status"] == "ok"]
+    summary: dict[str, float] = {"scans": len(rows), "refused": len(members) - len(rows)}
+    if errors := [row["error"] for row in rows]:
+        summary |= {"error_sd": float(np.std(errors)), "error_max": max(errors)}
     names = {name: None for row in rows for name, value in row.items() if isinstance(value, float)}
     for name in names:
         values = [row[name] for row in rows if np.isfinite(row.get(name, np.nan))]
@@ -58,21 +92,22 @@ def summarise(rows: Sequence[Row]) -> dict[str, float]:
 
 
 def groups(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """All the scans, then the paper's Fig. 4 groups, then those by anatomy. Empty groups are left out."""
+    """All the scans, then the paper's Fig. 4 groups, then those by anatomy and probe. None is empty."""
     found = {"all": list(rows)}
     for label, key, edges, unit in (
         ("aeration", "true_percent", AERATION_EDGES, "%"),
         ("wall", "pleura_depth_mm", DEPTH_EDGES_MM, " mm"),
+        ("alveoli", "alveolus_um", ALVEOLUS_EDGES_UM, " µm"),
     ):
-        spans = [
-            f"< {edges[0]}",
-            *(f"{a}-{b}" for a, b in pairwise(edges)),
-            f"≥ {edges[-1]}",
-        ]
+        spans = [f"< {edges[0]}", *(f"{a}-{b}" for a, b in pairwise(edges)), f"≥ {edges[-1]}"]
+        known = [row for row in rows if key in row]
         for index, span in enumerate(spans):
-            found[f"{label} {span}{unit}"] = [row for row in rows if np.digitize(row[key], edges) == index]
-    for flag in ("patchy", "curved"):
-        found[flag] = [row for row in rows if row.get(flag)]
+            found[f"{label} {span}{unit}"] = [row for row in known if np.digitize(row[key], edges) == index]
+    for key in ("foam", "probe"):
+        for value in sorted({row[key] for row in rows if key in row}):
+            found[f"{key} {value}"] = [row for row in rows if row.get(key) == value]
+    for flag in ("patchy", "curved", *FINDINGS):
+        found[flag.replace("_", " ")] = [row for row in rows if row.get(flag)]
     return {name: members for name, members in found.items() if members}
 
 

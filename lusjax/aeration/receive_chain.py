@@ -1,0 +1,81 @@
+"""What a scanner does to its echoes and no file declares: drawn at random, to train LUNA to ignore it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Complex, Float
+from scipy import fft, special
+
+from lusjax.aeration.window import FREQUENCIES, PERIODS
+from lusjax.errors import SettingsError, check_setting_ranges
+
+Echoes = Complex[np.ndarray, "event period channel"]
+
+_EDGE_WIDTHS = 0.04, 0.15  # of a filter's edges, in multiples of the centre frequency
+
+
+@dataclass(frozen=True)
+class ReceiveChains:
+    """The most of each change. Each example draws its own amounts. Frequencies are over the centre's.
+
+    Attributes:
+        share: Of the examples, which pass through a chain.
+        low_edge, high_edge: The ranges of a band-pass filter's edges at -6 dB.
+        response_db: The gain of the transducer at 1.5 over that at 0.5, either way.
+        extra_cycles: By which the pulse is longer than its scan says.
+        dispersion_periods: The delay at 1.5 less that at 0.5, either way.
+        depth_gain_db: From the window's start to its end.
+        element_gain_db, element_delay_periods: Root mean squares of each element's own error.
+        dead_share: Of the elements.
+    """
+
+    share: float = 0.0
+    low_edge: tuple[float, float] = (0.4, 0.85)
+    high_edge: tuple[float, float] = (1.15, 1.6)
+    response_db: float = 15.0
+    extra_cycles: float = 1.5
+    dispersion_periods: float = 1.0
+    depth_gain_db: float = 10.0
+    element_gain_db: float = 1.5
+    element_delay_periods: float = 0.04
+    dead_share: float = 0.08
+
+    def __post_init__(self) -> None:
+        check_setting_ranges(self, share=(0, 1), dead_share=(0, 0.25), response_db=(0, 40))
+        check_setting_ranges(self, extra_cycles=(0, 4), dispersion_periods=(0, 4), depth_gain_db=(0, 40))
+        check_setting_ranges(self, element_gain_db=(0, 6), element_delay_periods=(0, 0.25))
+        SettingsError.unless(
+            0 <= self.low_edge[0] <= self.low_edge[1] < 1 < self.high_edge[0] <= self.high_edge[1],
+            "low_edge and high_edge must each be [low, high], below and above 1",
+        )
+
+
+def receive(echoes: Echoes, chains: ReceiveChains, rng: np.random.Generator) -> Echoes:
+    """A window of a walking aperture, through one random chain."""
+    events, _, channels = echoes.shape
+    gain_db, delays = rng.standard_normal((2, events + channels - 1, 1)) * rng.random((2, 1, 1))
+    alive = rng.random(gain_db.shape) >= chains.dead_share * rng.random()
+    elements = alive * 10 ** (chains.element_gain_db * gain_db / 20)
+    elements = elements * np.exp(-2j * np.pi * chains.element_delay_periods * delays * FREQUENCIES)
+    responses = (elements * _response(chains, rng)).astype(np.complex64)
+    # The aperture steps on by one element, so an element's error moves through the channels.
+    responses = responses[np.add.outer(np.arange(events), np.arange(channels))].swapaxes(1, 2)
+    depth_gain = 10 ** (chains.depth_gain_db * rng.random() * np.linspace(0, 1, PERIODS)[:, None] / 20)
+    return fft.ifft(fft.fft(echoes, axis=1) * responses, axis=1) * depth_gain.astype(np.float32)
+
+
+def _response(chains: ReceiveChains, rng: np.random.Generator) -> Complex[np.ndarray, " frequency"]:
+    """Of the filter, the transducer and the longer pulse together. None moves the echo."""
+    offsets = FREQUENCIES - 1
+    low, high = rng.uniform(*chains.low_edge), rng.uniform(*chains.high_edge)
+    band = _edge(FREQUENCIES - low, rng) * _edge(high - FREQUENCIES, rng)
+    transducer = 10 ** (chains.response_db * rng.uniform(-1, 1) * offsets / 20)
+    pulse = np.sinc(chains.extra_cycles * rng.random() * offsets)
+    dispersion = np.exp(-1j * np.pi * chains.dispersion_periods * rng.uniform(-1, 1) * offsets**2)
+    return band * transducer * pulse * dispersion
+
+
+def _edge(
+    inside: Float[np.ndarray, " frequency"], rng: np.random.Generator
+) -> Float[np.ndarray, " frequency"]:
+    return special.ndtr(inside / rng.uniform(*_EDGE_WIDTHS))
