@@ -32,14 +32,21 @@ def zea_reads_ours(folder: Path) -> None:
             assert file.custom["percent_aeration"].data == 40
     print("zea validates our walking-aperture file, as float32 and as int16, and reads its data and truth")
 
-    write_scan(point_scan(Transmits.plane(PROBE, (-8.0, 5.0), 1 / 5.2e6), POINT), folder / "planes.h5")
+
+def zea_beamforms_ours(folder: Path, peak_periods: float) -> None:
+    write_scan(
+        point_scan(Transmits.plane(PROBE, (-8.0, 5.0), peak_periods / 5.2e6), POINT), folder / "planes.h5"
+    )
     with zea.File(folder / "planes.h5") as file:
         parameters, data = file.load_parameters(), file.data.raw_data[:]
     parameters.update(xlims=(-3e-3, 3e-3), zlims=(8e-3, 12e-3), grid_size_x=120, grid_size_z=80)
     pipeline = zea.Pipeline.from_default(num_patches=1, jit_options="pipeline")
     picture = np.asarray(pipeline(data=data, **pipeline.prepare_parameters(parameters))["data"])[0]
     found = np.asarray(parameters.grid).reshape(-1, 3)[picture.argmax(), ::2]
-    report("zea beamforms our plane waves", np.linalg.norm(found - POINT) / WAVELENGTH)
+    report(
+        f"zea beamforms our plane waves, whose pulse peaks after {peak_periods:g} periods",
+        np.linalg.norm(found - POINT) / WAVELENGTH,
+    )
 
 
 def we_read_zeas(folder: Path) -> None:
@@ -78,3 +85,5 @@ if __name__ == "__main__":
         print("zea", zea.__version__)
         we_read_zeas(Path(name))
         zea_reads_ours(Path(name))
+        for periods in (0, 1, 3):
+            zea_beamforms_ours(Path(name), periods)

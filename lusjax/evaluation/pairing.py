@@ -192,7 +192,7 @@ def _truth(labels: Sequence[Label], lines: ClipLines) -> Truth:
     for label in (label for label in labels if label.is_of_frame):
         frame = frame_of(label, count)
         if count:
-            drawn, points = label.in_pixels(lines.shape, lines.pixel_spacing_m)
+            drawn, points = label.in_pixels(lines)
         else:  # The clip is unreadable, so only the number of labels matters.
             drawn, points = [Box((0, 0), 1)] * len(label.spans or ()), list(label.origins or ())
         if label.spans is not None:

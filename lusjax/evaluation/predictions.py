@@ -39,7 +39,7 @@ def predicted_findings(
     def with_boxes(clip: ClipLines, labels: Sequence[Label]) -> ClipLines:
         found, evidence = {}, 0.0
         for label in labels:
-            boxes, origins = label.in_pixels(clip.shape, clip.pixel_spacing_m)
+            boxes, origins = label.in_pixels(clip)
             found[frame_of(label, len(clip.frames))] = tuple(
                 BLine(origin, box.centre, box.width_px, confidence)
                 for box, origin, confidence in zip(boxes, origins, label.confidences, strict=True)

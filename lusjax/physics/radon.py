@@ -10,14 +10,17 @@ is the innermost axis of every gather, so one call on many frames is far quicker
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from lusjax.physics.compiled import jit
+from lusjax.errors import LusjaxError
+from lusjax.physics.compiled import Function, jit
 
 Angles = Float[ArrayLike, " angle"] | Sequence[float]
 
@@ -26,11 +29,51 @@ _TERMS = 4
 _ANGLES = 15
 
 
+def _checked(function: Function) -> Function:
+    """Let a compiled transform take lists, ranges and any byte order, and name what is wrong with them."""
+    parameters = signature(function)
+    first, _, last = parameters.parameters
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Array:
+        given = parameters.bind(*arguments, **keywords).arguments
+        arrays, angles = _real(given[first], first), _real(given["angles_deg"], "angles_deg")
+        LusjaxError.unless(
+            arrays.ndim >= 2 and arrays.size, f"{first} must have 2 axes or more, not {arrays.shape}"
+        )
+        LusjaxError.unless(
+            angles.ndim <= 1 and angles.size, f"angles_deg must be a list of angles, not {angles.shape}"
+        )
+        if (size := given.get(last)) is None and last == "offsets":
+            return function(arrays, angles.reshape(-1), None)
+        sides, (count, form) = (
+            np.ravel(size),
+            ((1, "a number") if last == "offsets" else (2, "(rows, columns)")),
+        )
+        whole = len(sides) == count and sides.dtype.kind in "iu" and sides.min() > 0
+        LusjaxError.unless(whole, f"{last} must be {form}, whole and above 0, not {size}")
+        return function(arrays, angles.reshape(-1), tuple(sides.tolist()) if count == 2 else int(sides[0]))
+
+    return cast(Function, call)
+
+
+def _real(values: Any, name: str) -> Array:
+    try:
+        if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
+            values = np.asarray(values)
+        if not jnp.iscomplexobj(values):
+            return jnp.asarray(values, float)
+    except (TypeError, ValueError):
+        pass
+    raise LusjaxError(f"{name} must be an array of real numbers")
+
+
 def centred(count: int) -> Float[Array, " count"]:
     """`count` positions one apart, centred on zero: a sinogram's offsets, or an image's x or y."""
     return jnp.arange(count, dtype=float) - (count - 1) / 2
 
 
+@_checked
 @jit("offsets")
 def radon(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
@@ -70,6 +113,7 @@ def mean_along_lines(
     return sinograms / jnp.broadcast_to(jnp.maximum(chords, 1), sinograms.shape)
 
 
+@_checked
 @jit("shape")
 def backproject(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
@@ -93,6 +137,7 @@ def backproject(
     )
 
 
+@_checked
 @jit("shape")
 def fbp(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
@@ -223,7 +268,7 @@ def _smear(sinograms: Array, angles: Array, shape: tuple[int, ...], adjoint: boo
     """
     *batch, offsets, count = sinograms.shape
     if count != len(angles):
-        raise ValueError(f"the sinograms have {count} angles, but {len(angles)} were given")
+        raise LusjaxError(f"the sinograms have {count} angles, but {len(angles)} were given")
     table = _table(sinograms.swapaxes(-1, -2))
     y, x = centred(shape[0])[None, :, None], centred(shape[1])[None, None]
     cosines, sines = jnp.cos(angles), jnp.sin(angles)

@@ -44,6 +44,14 @@ def test_a_scan_comes_back(tmp_path, kind, compact):
     np.testing.assert_equal(back.truth and vars(back.truth), scan.truth and vars(scan.truth))
 
 
+@pytest.mark.parametrize("kind", ["<i2", ">i2", ">f4"])
+def test_sixteen_bit_samples_come_back_exactly(path, kind):
+    data = np.random.default_rng(0).integers(-999, 999, SCAN.data.shape).astype(kind)
+    data[0, 0, 0] = -32768
+    write_scan(replace(SCAN, data=data), str(path), compact=True)
+    np.testing.assert_array_equal(read_scan(path).data, data)
+
+
 def test_the_layout_is_zeas_and_the_bytes_are_repeatable(path):
     with h5py.File(path) as file:
         assert (file[RAW].shape, file[RAW].compression) == ((1, 3, 166, 32, 1), "gzip")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from jax.test_util import check_grads
 from skimage import transform
 
+from lusjax.errors import LusjaxError
 from lusjax.physics.radon import backproject, centred, fbp, mean_along_lines, radon
 
 ANGLES = np.arange(-110, 70, 2.0)
@@ -71,5 +72,33 @@ def test_derivatives_and_vmap():
 
 
 def test_sinograms_and_angles_must_match():
-    with pytest.raises(ValueError, match="3 angles, but 2"):
+    with pytest.raises(LusjaxError, match="3 angles, but 2"):
         backproject(np.ones((5, 3)), [0, 1], (4, 4))
+
+
+def test_ranges_lists_and_any_byte_order_are_taken():
+    image = np.random.default_rng(0).integers(0, 99, (6, 8))
+    expected = radon(jnp.asarray(image, float), jnp.arange(3.0))
+    for form in (image.tolist(), image.astype(">f8"), image.astype(">u2")):
+        np.testing.assert_array_equal(radon(form, range(3)), expected)
+    np.testing.assert_allclose(radon(images=image, angles_deg=2), expected[:, 2:], rtol=1e-5, atol=1e-3)
+    for inverse in (backproject, fbp):
+        np.testing.assert_array_equal(
+            inverse(expected, range(3), [6, 8]), inverse(expected, [0.0, 1, 2], (6, 8))
+        )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: radon("scan.png", [0]), "images must be an array of real"),
+        (lambda: radon(np.ones((4, 4), complex), [0]), "images must be an array of real"),
+        (lambda: radon(np.ones(4), [0]), "2 axes"),
+        (lambda: radon(np.ones((4, 4)), []), "a list of angles"),
+        (lambda: radon(np.ones((4, 4)), [0], -3), "offsets must be a number"),
+        (lambda: fbp(np.ones((4, 1)), [0], 4), "rows, columns"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises(LusjaxError, match=message):
+        call()

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from lusjax.errors import LusjaxError
-from lusjax.lines import Point
+from lusjax.lines import ClipLines, Point
 from lusjax.metrics.lines import Box
 from lusjax.study.readings import Reading
 
@@ -33,6 +33,7 @@ class Label:
         spans: A point on each side of each B-line. None where widths are not labelled.
         origins: Where each B-line meets the pleura. None where that is not labelled.
         unit: Pixels and millimetres count from the first pixel's centre, fractions from the picture's corner.
+            "slicer" is millimetres at the pixel size that 3D Slicer takes the clip to have.
         shape: The size of the picture that was labelled, where the file states it.
         apex: The pixel from which a fan's beams spread, where the file states it.
         lus_score: From 0 to 3. The machine never gives 3.
@@ -50,7 +51,7 @@ class Label:
     frame: int | None = None
     spans: tuple[tuple[Point, Point], ...] | None = None
     origins: tuple[Point, ...] | None = None
-    unit: Literal["px", "mm", "fraction"] = "px"
+    unit: Literal["px", "mm", "slicer", "fraction"] = "px"
     shape: tuple[int, int] | None = None
     apex: Point | None = None
     b_line_count: int | None = None
@@ -72,10 +73,12 @@ class Label:
         figures = (self.has_b_lines, self.b_line_count, self.lus_score)
         return figures == (None, None, None) and not (self.is_of_frame or self.readings or self.disputed)
 
-    def in_pixels(
-        self, shape: tuple[int, int], spacing_m: tuple[float, float] | None
-    ) -> tuple[list[Box], list[Point]]:
+    def in_pixels(self, clip: ClipLines) -> tuple[list[Box], list[Point]]:
         """The boxes and origins in the pixels of a clip. A label that does not fit the clip is an error."""
+        shape, spacing_m = (
+            clip.shape,
+            (self.unit == "slicer" and clip.slicer_spacing_m) or clip.pixel_spacing_m,
+        )
         if self.shape not in (None, shape):
             sizes = ["×".join(map(str, size[::-1])) for size in (self.shape or shape, shape)]
             raise LusjaxError(f"{self.where}: labels a picture of {sizes[0]}, but {self.name} is {sizes[1]}")

@@ -1,12 +1,14 @@
 """The annotation files of SlicerUltrasound's Annotate module, in and out.
 
-Points are in millimetres, and a B-line's two points lie on its two sides, at any depth.
+Points are in millimetres at Slicer's own pixel size. A B-line's two points lie on its sides, at any depth.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, StringConstraints
@@ -17,6 +19,8 @@ from lusjax.lines import ClipLines, FrameLines, Point
 from lusjax.metrics.lines import Box
 
 PLEURA_SEGMENTS = 3
+ADJUDICATION = "adjudication"
+_STRUCK_OUT = ("invalidated", "duplicate")
 
 
 class _Points(BaseModel):
@@ -26,7 +30,15 @@ class _Points(BaseModel):
 class _Line(BaseModel):
     rater: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = ""
     line: _Points
-    validation: dict[str, Any] = {}
+    validation: dict[str, Any] | None = None
+
+    @property
+    def status(self) -> object:
+        return (self.validation or {}).get("status")
+
+    @property
+    def is_judged(self) -> bool:
+        return self.status in ("validated", *_STRUCK_OUT)
 
 
 class _Frame(BaseModel):
@@ -48,57 +60,124 @@ class _Annotations(BaseModel):
     image_size_rows: int | None = None
     image_size_cols: int | None = None
 
+    @property
+    def lines(self) -> list[_Line]:
+        return [line for frame in self.frame_annotations for line in frame.pleura_lines + frame.b_lines]
+
+
+class _File(NamedTuple):
+    path: Path
+    content: _Annotations
+
 
 def read_slicer(files: Sequence[Path], folder: Path, rater: str | None = None) -> list[Label]:
-    """One label for each frame that a rater annotated in the `files` below `folder`.
+    """One label for each frame that was annotated in the `files` below `folder`.
 
     Args:
-        rater: Whose lines to read. It is needed only where several people drew some.
+        rater: Whose lines to read. By default, those that an adjudicator validated; and in a clip that nobody
+            adjudicated, those of the only rater.
     """
-    contents = {path: validated(_Annotations, read_json(path), path) for path in files}
-    raters = {name for file in contents.values() for frame in file.frame_annotations for name in frame.raters}
-    chosen = min(raters, default="") if rater is None else rater.strip().lower()
-    if (rater is None and len(raters) > 1) or (raters and chosen not in raters):
-        listed = ", ".join(map(repr, sorted(raters)))
+    chosen = None if rater is None else rater.strip().lower()
+    clips, labels = _by_clip(files, folder, chosen), []
+    if chosen in (None, ADJUDICATION):
+        for name, authors in list(clips.items()):
+            if (file := authors.get(ADJUDICATION)) and any(line.is_judged for line in file.content.lines):
+                labels += _labels(name, clips.pop(name)[ADJUDICATION], _validated)
+        if labels and (chosen or not clips):
+            return labels
+    raters = sorted({name for authors in clips.values() for name in _raters(authors)})
+    if (chosen is None and len(raters) > 1) or (raters and chosen not in (None, *raters)):
+        listed = ", ".join(map(repr, raters))
         raise LusjaxError(f"{folder.resolve().name}: the lines are by {listed}; choose one with --rater")
-    labels = []
-    for path, file in contents.items():
-        name = path.relative_to(folder).with_suffix("")
-        if (author := name.suffix[1:].lower()) and author in raters | {chosen}:
-            if author != chosen:
-                continue
-            name = name.with_suffix("")
-        x, y = file.center_cols_px, file.center_rows_px
-        rows, columns = file.image_size_rows, file.image_size_cols
-        labels += [
-            Label(
-                name.as_posix(),
-                f"{path.name}, frame {frame.frame_number}",
-                frame=frame.frame_number,
-                spans=_spans(frame, chosen),
-                unit="mm",
-                shape=(rows, columns) if rows and columns else None,
-                apex=(x, y) if file.mask_type == "fan" and x is not None and y is not None else None,
-            )
-            for frame in file.frame_annotations
-            if chosen in frame.raters or not frame.raters
-        ]
+    chosen = min(raters, default="") if chosen is None else chosen
+    for name, authors in clips.items():
+        # The rater's own file is the latest. The others may hold copies of their lines.
+        if file := authors.get(chosen):
+            labels += _labels(name, file, partial(_drawn, raters={chosen, ""}))
+        elif file := authors.get(ADJUDICATION) or authors.get(""):
+            labels += _labels(name, file, partial(_drawn, raters={chosen}))
     return labels
 
 
-def _spans(frame: _Frame, rater: str) -> tuple[tuple[Point, Point], ...]:
-    """The rater's B-lines, without any that is unfinished or that an adjudicator struck out."""
-    sign = 1 if frame.coordinate_space == "LPS" else -1
-    kept = [b for b in frame.b_lines if b.rater == rater and b.validation.get("status") != "invalidated"]
-    ends = [(b.line.points[0], b.line.points[-1]) for b in kept if len(b.line.points) >= 2]
+def _by_clip(files: Sequence[Path], folder: Path, chosen: str | None) -> dict[str, dict[str, _File]]:
+    """Each clip's files by their author, which is "" for `<clip>.json`. A clip's name may hold dots too."""
+    read = [_File(path, validated(_Annotations, read_json(path), path)) for path in files]
+    authors = {line.rater for file in read for line in file.content.lines} | {chosen, ADJUDICATION}
+    names = [path.relative_to(folder).with_suffix("") for path in files]
+    stems = [name.with_suffix("") if name.suffix[1:].lower() in authors else name for name in names]
+    clips: dict[str, dict[str, _File]] = defaultdict(dict)
+    known = set(stems)
+    for name, stem, file in zip(names, stems, read, strict=True):
+        if name.with_suffix("") in known and name.suffix[1:2].isalpha():  # a rater who signed no line
+            stem = name.with_suffix("")
+        clips[stem.as_posix()][name.suffix[1:].lower() if stem != name else ""] = file
+    return clips
+
+
+def _raters(authors: dict[str, _File]) -> set[str]:
+    """Who drew a clip's lines. Unsigned ones in `<clip>.json` count only until a rater has a file."""
+    names = {line.rater or author for author, file in authors.items() for line in file.content.lines}
+    return names - ({ADJUDICATION} if set(authors) == {""} else {ADJUDICATION, ""})
+
+
+def _drawn(frame: _Frame, raters: set[str]) -> list[_Line] | None:
+    """A rater's B-lines, without any that was struck out. None for a frame that only others annotated."""
+    if frame.raters and not frame.raters & raters:
+        return None
+    return [line for line in frame.b_lines if line.rater in raters and line.status not in _STRUCK_OUT]
+
+
+def _validated(frame: _Frame) -> list[_Line] | None:
+    """The validated B-lines, once each though several raters drew them. None if none has been judged."""
+    if frame.b_lines and not any(line.is_judged for line in frame.b_lines):
+        return None
+    kept: list[_Line] = []
+    for line in frame.b_lines:
+        if line.status == "validated" and not any(_is_same(line, other) for other in kept):
+            kept.append(line)
+    return kept
+
+
+def _is_same(line: _Line, other: _Line) -> bool:
+    """Whether two raters marked one B-line: the middle of the narrower mark lies within the wider."""
+    if line.rater == other.rater or min(len(line.line.points), len(other.line.points)) < 2:
+        return False
+    narrow, wide = sorted(([point[0] for point in each.line.points] for each in (line, other)), key=np.ptp)
+    return min(wide) <= (min(narrow) + max(narrow)) / 2 <= max(wide)
+
+
+def _labels(name: str, file: _File, choose: Callable[[_Frame], list[_Line] | None]) -> list[Label]:
+    content = file.content
+    x, y = content.center_cols_px, content.center_rows_px
+    rows, columns = content.image_size_rows, content.image_size_cols
+    return [
+        Label(
+            name,
+            f"{file.path.name}, frame {frame.frame_number}",
+            frame=frame.frame_number,
+            spans=_spans(lines, sign=1 if frame.coordinate_space == "LPS" else -1),
+            unit="slicer",
+            shape=(rows, columns) if rows and columns else None,
+            apex=(x, y) if content.mask_type == "fan" and x is not None and y is not None else None,
+        )
+        for frame in content.frame_annotations
+        if (lines := choose(frame)) is not None
+    ]
+
+
+def _spans(lines: list[_Line], sign: int) -> tuple[tuple[Point, Point], ...]:
+    """The two sides of each line that is finished."""
+    ends = [(b.line.points[0], b.line.points[-1]) for b in lines if len(b.line.points) >= 2]
     return tuple(((sign * a[0], sign * a[1]), (sign * b[0], sign * b[1])) for a, b in ends)
 
 
 def slicer_annotations(lines: ClipLines, frames: Iterable[FrameLines], rater: str) -> dict[str, Any]:
     """The content of an annotation file with some `frames` of a clip, drawn in the name of `rater`."""
-    if lines.pixel_spacing_m is None:
-        raise LusjaxError("it has no pixel size, and SlicerUltrasound's points are in millimetres")
-    row_mm, column_mm = (1e3 * size for size in lines.pixel_spacing_m)
+    if (spacing_m := lines.slicer_spacing_m or lines.pixel_spacing_m) is None:
+        raise LusjaxError(
+            "it has no pixel size, and SlicerUltrasound's points are in millimetres; give blines --pixel-mm"
+        )
+    row_mm, column_mm = (1e3 * size for size in spacing_m)
 
     def drawn(*points: Point) -> dict[str, Any]:
         return {"rater": rater, "line": {"points": [[x * column_mm, y * row_mm, 0.0] for x, y in points]}}

@@ -1,5 +1,7 @@
 """The Ultrasound File Format of USTB. Its clock reads zero as the wave's peak passes the origin."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 
@@ -51,6 +53,8 @@ def open_recording(file: h5py.File) -> Recording:
 
     frequency_hz = number(pulse, "center_frequency", 0.0) or carrier_hz or _centroid(samples_of(0)) * rate_hz
     bandwidth = number(pulse, "fractional_bandwidth", 0.0) or Probe.bandwidth
+    # UFF does not state the pulse's length. It is taken to peak one period after its start, as zea takes it.
+    transmits, start_s = replace(transmits, peak_time_s=1 / frequency_hz), start_s + 1 / frequency_hz
     probe, transmits = fit_array(positions, frequency_hz, bandwidth, transmits)
     return Recording(
         frames, lambda frame: Scan(samples_of(frame), probe, transmits, rate_hz, start_s, speed, carrier_hz)
@@ -71,6 +75,15 @@ def _point(wave: h5py.Group, name: str) -> tuple[float, float]:
     return number(point, "distance", 0.0), number(point, "azimuth", 0.0)
 
 
+def _apodisation(wave: h5py.Group, elements: int) -> np.ndarray:
+    """How strongly each element fires. Without a vector, or with MATLAB's empty one, all fire alike."""
+    weights = numbers(wave.get("apodization", {}), "apodization_vector", ()).ravel()
+    if not weights.any():
+        return np.ones(elements)
+    LusjaxError.unless(len(weights) == elements, "a wave's apodization_vector does not match the probe")
+    return weights
+
+
 def _transmits(waves: list[h5py.Group], elements: np.ndarray, speed: float) -> tuple[Transmits, np.ndarray]:
     """The waves, and the time on UFF's clock at which each one's first element fires."""
     kinds = np.array([number(wave, "wavefront", _SPHERICAL) for wave in waves])
@@ -86,14 +99,15 @@ def _transmits(waves: list[h5py.Group], elements: np.ndarray, speed: float) -> t
     source_m = np.where(behind, -distances, distances)[:, None]
     fired_m = source_m + np.where(focused[:, None], -paths, paths)
     fired_s = np.where(plane[:, None], unit_vectors(azimuths) @ elements.T, fired_m) / speed
-    weights = np.where(single[:, None], paths < 1e-5, 1.0)
-    first_s = np.where(weights > 0, fired_s, np.inf).min(axis=1)
+    stated = np.array([_apodisation(wave, len(elements)) for wave in waves])
+    weights = np.where(single[:, None], paths < 1e-5, stated)
+    first_s = np.where(weights != 0, fired_s, np.inf).min(axis=1)
 
     origins = np.where(focused[:, None], _origins(waves, sources, elements), 0.0)
     x, z = (np.where(focused, 1, -1)[:, None] * (sources - origins)).T
     angles = np.where(plane, azimuths, np.where(single, 0.0, np.arctan2(x, z)))
     focus = np.where(plane | single, np.inf, np.where(focused, 1, -1) * np.hypot(x, z))
-    delays, receivers = weights * (fired_s - first_s[:, None]), all_elements(*weights.shape)
+    delays, receivers = np.where(weights != 0, fired_s - first_s[:, None], 0.0), all_elements(*weights.shape)
     return Transmits(delays, weights, receivers, origins, np.degrees(angles), focus), first_s
 
 

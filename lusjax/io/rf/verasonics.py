@@ -13,6 +13,7 @@ from lusjax.scan import SOUND_SPEED_M_S, Probe, Scan, Transmits
 
 Struct = Mapping[str, Any]
 _RF_MODES, _IQ_MODES = ("NS200BW", "BS67BW"), ("BS100BW", "BS50BW")
+_HARMONIC = 1.8  # Listening at this multiple of the pulse's frequency, or more, is harmonic imaging.
 _CONVEX = 1  # Trans.type
 
 
@@ -29,14 +30,19 @@ def open_recording(workspace: Workspace) -> Recording:
     buffer, sends, receives = _first_frame(workspace)
     pulse = structs(workspace["TW"])[int(field(sends[0], "waveform", 1)) - 1]
     receivers, columns, listening = _listeners(trans, receives)
-    transmits = _transmits(trans, sends, receivers, _peak_s(trans, pulse, speed), speed)
-
     carrier_hz = 1e6 * _shared(receives, "demodFrequency", default=_frequency_hz(trans) / 1e6)
+    mode = _sample_mode(receives)
+    pulse_hz, peak_s, lag_s = _pulse(trans, pulse, speed)
+    hears_the_pulse = pulse_hz and mode == "NS200BW" and carrier_hz < _HARMONIC * pulse_hz
+    transmits = _transmits(trans, sends, receivers, peak_s, speed)
+
     positions_m = field(trans, "ElementPos")[:, :3] * _unit_m(trans, speed)
-    probe, transmits = fit_array(positions_m, carrier_hz, _bandwidth(trans), transmits)
+    probe, transmits = fit_array(
+        positions_m, pulse_hz if hears_the_pulse else carrier_hz, _bandwidth(trans), transmits
+    )
     rate_hz = 1e6 * _shared(receives, "decimSampleRate") / _shared(receives, "quadDecim", default=1.0)
     start_s = np.array([2 * float(field(each, "startDepth")) for each in receives]) / _frequency_hz(trans)
-    is_iq = _sample_mode(receives) in _IQ_MODES
+    start_s -= lag_s
 
     first_rows = np.array([int(field(receive, "startSample")) - 1 for receive in receives])
     samples = int(_shared(receives, "endSample", less=first_rows))
@@ -53,7 +59,7 @@ def open_recording(workspace: Workspace) -> Recording:
         for event, first in enumerate(first_rows):
             record = stored[(*page, slice(None), slice(first, first + samples))]
             data[event] = record[columns[event]].T * listening[event]
-        if is_iq:
+        if mode in _IQ_MODES:
             iq = _join_pairs(data, rate_hz / 2 / carrier_hz)
             return Scan(iq, probe, transmits, rate_hz / 2, start_s, speed, carrier_hz)
         return Scan(data, probe, transmits, rate_hz, start_s, speed)
@@ -71,14 +77,25 @@ def _unit_m(trans: Struct, speed: float) -> float:
     return 1e-3 if field(trans, "units") == "mm" else speed / _frequency_hz(trans)
 
 
-def _peak_s(trans: Struct, pulse: Struct, speed: float) -> float:
+def _pulse(trans: Struct, pulse: Struct, speed: float) -> tuple[float, float, float]:
+    """The pulse's frequency, or 0 if it is not stated; when it peaks; and how much later every echo comes.
+
+    `TW.peak` includes the probe's own lag. That and the lens shift the clock, and do not lengthen the pulse.
+    """
     lens_s = 2 * float(field(trans, "lensCorrection", 0.0)) * _unit_m(trans, speed) / speed
-    return float(field(pulse, "peak")) / _frequency_hz(trans) + lens_s
+    stated_s = float(field(pulse, "peak")) / _frequency_hz(trans)
+    parameters = field(pulse, "Parameters", ())  # MHz, duty cycle, half cycles, polarity
+    if field(pulse, "type", "parametric") != "parametric" or np.shape(parameters) != (4,):
+        return 0.0, stated_s, lens_s
+    pulse_hz = 1e6 * float(parameters[0])
+    peak_s = float(parameters[2]) / 4 / pulse_hz
+    return pulse_hz, peak_s, lens_s + stated_s - peak_s
 
 
 def _bandwidth(trans: Struct) -> float:
+    """The catalogue's band over its own middle, which need not be the frequency that is sent."""
     band_mhz = np.ravel(field(trans, "Bandwidth", ()))
-    return 1e6 * float(np.ptp(band_mhz)) / _frequency_hz(trans) if len(band_mhz) == 2 else Probe.bandwidth
+    return float(np.ptp(band_mhz) / band_mhz.mean()) if len(band_mhz) == 2 else Probe.bandwidth
 
 
 def _sample_mode(receives: list[Struct]) -> str:
@@ -131,12 +148,15 @@ def _shared(receives: list[Struct], name: str, less: Any = 0, default: float | N
 
 
 def _wiring(trans: Struct, user: Struct) -> np.ndarray:
-    """The channel of each element, or 0, for a TX or a Receive."""
+    """The column of RcvData for each element, or 0, for a TX or a Receive.
+
+    The tables that end in ES stop at the probe's plug. VSX adds the adapter's wiring to make the others.
+    """
     if mux := field(trans, "HVMux", {}):
-        table = field(mux, "ApertureES" if "ApertureES" in mux else "Aperture")
+        table = field(mux, "Aperture" if np.size(mux.get("Aperture", ())) else "ApertureES")
         return table.reshape(len(table), -1)[:, int(field(user, "aperture")) - 1].astype(int)
     in_order = 1 + np.arange(len(field(trans, "ElementPos")))
-    return field(trans, "ConnectorES", field(trans, "Connector", in_order)).astype(int)
+    return field(trans, "Connector", field(trans, "ConnectorES", in_order)).astype(int)
 
 
 def _by_element(trans: Struct, user: Struct, name: str) -> np.ndarray:

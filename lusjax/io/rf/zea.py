@@ -13,6 +13,7 @@ from lusjax.scan import FINDINGS, SOUND_SPEED_M_S, Probe, Scan, Transmits, Truth
 FORMAT_VERSION = 1
 _ZEA_VERSION = "0.1.8"
 _WAVEFORM_RATE_HZ = 250e6
+_LONGEST_WAVEFORM_S = 1e-4
 
 
 def recognises(file: h5py.File) -> bool:
@@ -27,11 +28,12 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
     """Fill an empty file."""
     probe, transmits, data = scan.probe, scan.transmits, scan.data
     raw = np.stack([data.real, data.imag], axis=-1) if scan.is_iq else np.asarray(data)[..., None]
-    peak = float(np.abs(raw).max())
+    peak = max(float(raw.max()), -float(raw.min()))
     LusjaxError.unless(
         peak <= float(np.finfo(np.float32).max), "the channel data holds values that are not finite"
     )
-    scale = (peak / np.iinfo(np.int16).max or 1.0) if compact else 1.0
+    fits_as_it_is = peak <= 2**15 and compact and np.array_equal(raw, raw.clip(max=2**15 - 1).round())
+    scale = peak / np.iinfo(np.int16).max if compact and not fits_as_it_is else 1.0
     raw = np.round(raw / scale).astype(np.int16) if compact else raw.astype(np.float32, copy=False)
     file.attrs["zea_version"] = _ZEA_VERSION
     file.create_dataset(
@@ -56,6 +58,7 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
             "focus_distances": transmits.focus_m,
             "transmit_origins": np.insert(transmits.origins_m, 1, 0.0, axis=1),
             "polar_angles": np.radians(transmits.angles_deg),
+            "waveforms_two_way": np.tile(_waveform(scan), (len(transmits), 1)),
         },
         "probe": {
             "probe_geometry": np.insert(probe.positions_m, 1, 0.0, axis=1),
@@ -77,6 +80,14 @@ def write(file: h5py.File, scan: Scan, compact: bool) -> None:
         _store(file, f"custom/{name}", np.asarray(value))
     # Text of fixed length: HDF5 can hang on damage to the heap that holds the other kind.
     file["custom/provenance"] = np.bytes_(scan.provenance.encode())
+
+
+def _waveform(scan: Scan) -> np.ndarray:
+    """A nominal pulse that peaks at `peak_time_s`. zea takes the peak's time from nowhere else."""
+    peak = round(np.clip(scan.transmits.peak_time_s, 0, _LONGEST_WAVEFORM_S / 2) * _WAVEFORM_RATE_HZ)
+    lags = np.arange(max(2 * peak + 1, 16)) - peak
+    carrier = np.cos(2 * np.pi * lags * scan.probe.center_frequency_hz / _WAVEFORM_RATE_HZ)
+    return carrier * np.exp(-((2.5 * lags / max(peak, 1)) ** 2))
 
 
 def _store(file: h5py.File, name: str, value: np.ndarray) -> None:
@@ -106,12 +117,12 @@ def open_recording(file: h5py.File) -> Recording:
     speed = number(header, "sound_speed", SOUND_SPEED_M_S)
     hardware = file["probe"] if "probe/probe_geometry" in file else header
     positions = numbers(hardware, "probe_geometry")
-    peak_s = number(own, "peak_time_s") if own else _peak_time_s(header, hardware, frequency_hz)
+    peak_s = number(own, "peak_time_s") if own else _peak_time_s(header, frequency_hz)
     percent = number(hardware, "probe_bandwidth_percent", 100 * Probe.bandwidth)
     transmits = _transmits(header, positions, channels, peak_s, speed / frequency_hz)
     probe, transmits = fit_array(positions, frequency_hz, percent / 100, transmits)
     rate_hz = number(header, "sampling_frequency")
-    start_s = numbers(header, "initial_times", np.zeros(events))
+    start_s = numbers(header, "initial_times", np.zeros(events)) - _lens_s(hardware, frequency_hz)
     truth, scale = _truth(own), np.float32(number(own, "data_scale", 1.0))
     provenance = own["provenance"][()].decode() if own else ""
 
@@ -147,19 +158,23 @@ def _transmits(
     return Transmits(delays, weights, receivers, origins, angles, np.where(focus == 0, np.inf, focus), peak_s)
 
 
-def _peak_time_s(header: h5py.Group, hardware: h5py.Group, frequency_hz: float) -> float:
-    """The peak of the stored waveform, or else zea's default of one period; and the lens, both ways."""
-    lens_s = 2 * number(hardware, "lens_thickness", 0.0) / number(hardware, "lens_sound_speed", 1000.0)
-    lens_s += 2 * number(hardware, "lens_correction", 0.0) / frequency_hz
+def _lens_s(hardware: h5py.Group, frequency_hz: float) -> float:
+    """The time through the lens and back, by which every echo is late."""
+    one_way_s = number(hardware, "lens_thickness", 0.0) / number(hardware, "lens_sound_speed", 1000.0)
+    return 2 * (one_way_s + number(hardware, "lens_correction", 0.0) / frequency_hz)
+
+
+def _peak_time_s(header: h5py.Group, frequency_hz: float) -> float:
+    """The peak of the stored waveform, or else zea's default of one period."""
     if "waveforms_two_way" not in header:
-        return lens_s + 1 / frequency_hz
+        return 1 / frequency_hz
     from scipy.signal import hilbert  # slow to import, and seldom needed
 
     stored = header["waveforms_two_way"]
     waveform = (
         small(next(iter(stored.values()))).ravel() if isinstance(stored, h5py.Group) else small(stored)[0]
     )
-    return lens_s + float(np.abs(hilbert(waveform)).argmax()) / _WAVEFORM_RATE_HZ
+    return float(np.abs(hilbert(waveform)).argmax()) / _WAVEFORM_RATE_HZ
 
 
 def _truth(own: Any) -> Truth | None:

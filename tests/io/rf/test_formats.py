@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -9,10 +10,11 @@ import pytest
 import pyuff_ustb as uff
 from scipy.io import savemat
 
+from lusjax.aeration.sequence import Sequence, standardise
 from lusjax.errors import LusjaxError
-from lusjax.io.scans import is_scan_file, read_scan, read_scans
+from lusjax.io.scans import is_scan_file, read_scan, read_scans, write_scan
 from lusjax.physics.beamforming import beamform
-from tests.echoes import PROBE, SPEED, WAVELENGTH, analytic_echoes, miss_in_wavelengths
+from tests.echoes import PROBE, SPEED, WAVELENGTH, analytic_echoes, miss_in_wavelengths, point_scan, walking
 
 POINT = np.array([0.63e-3, 10.1e-3])
 ELEMENTS, FREQUENCY, RATE = PROBE.positions_m, 5.2e6, 20.8e6
@@ -66,6 +68,33 @@ def test_uff_as_pyuff_writes_it(tmp_path, kind, iq):
     scan = read_scan(tmp_path / "a.uff")
     assert scan.probe.center_frequency_hz == pytest.approx(FREQUENCY, rel=0.05)
     assert miss_in_wavelengths(beamform(scan), POINT) < 0.5
+
+
+def sequence_of(path):
+    return Sequence.of(standardise(read_scan(path), 50))
+
+
+def test_a_walking_aperture_in_uff_is_the_sequence_that_it_was(tmp_path):
+    waves, events = [], []
+    for first in range(17):
+        weights = 1.0 * ((np.arange(48) - first) // 32 == 0)
+        focus = np.array([PROBE.x_m[weights > 0].mean(), 0.01])
+        lead = np.linalg.norm(focus) - np.linalg.norm(ELEMENTS - focus, axis=1)
+        events.append(analytic_echoes(ELEMENTS, lead / SPEED, weights, POINT, 4e-6 + TIMES).real * weights)
+        source = uff.Point(distance=np.linalg.norm(focus), azimuth=np.arctan2(*focus), elevation=0.0)
+        waves.append(uff.Wave(source=source, apodization=uff.Apodization(apodization_vector=weights)))
+    uff.ChannelData(
+        sampling_frequency=RATE,
+        initial_time=4e-6,
+        sound_speed=SPEED,
+        modulation_frequency=0.0,
+        sequence=waves,
+        pulse=uff.Pulse(center_frequency=FREQUENCY),
+        probe=uff.Probe(geometry=np.r_[[PROBE.x_m], np.zeros((6, 48))]),
+        data=np.stack(events, axis=2),
+    ).write(str(tmp_path / "a.uff"), "channel_data", ignore_missing_compulsory_fields=True)
+    assert miss_in_wavelengths(beamform(read_scan(tmp_path / "a.uff")), POINT) < 0.5
+    Sequence.of(standardise(point_scan(walking(), POINT), 50)).check(sequence_of(tmp_path / "a.uff"))
 
 
 def workspace(mode="NS200BW", short_fields=True):
@@ -175,6 +204,47 @@ def test_a_multiplexed_verasonics_workspace(tmp_path, save, mode, short_fields):
     bmode = beamform(older)
     assert miss_in_wavelengths(bmode, POINT) < 0.5
     assert bmode.db[np.abs(bmode.z_m - POINT[1]) > 2e-3].max() < -30
+
+
+@pytest.mark.parametrize("save", [save_v5, save_v73])
+def test_a_stock_probe_behind_an_adapter_is_the_sequence_that_it_sends(tmp_path, save):
+    variables = workspace()
+    mux = variables["Trans"]["HVMux"]
+    mux["Aperture"] = mux["ApertureES"]  # what indexes RcvData
+    mux["ApertureES"] = (mux["Aperture"] > 0) * (np.arange(48) % 32 + 1)[:, None]  # the plug's pins
+    variables["Trans"]["Bandwidth"] = np.array([5.0, 11.0])
+    variables["TW"] |= {"type": "parametric", "Parameters": np.array([5.2, 0.67, 4, 1])}
+    for receive in variables["Receive"]:
+        receive["demodFrequency"] = 7.8
+    save(tmp_path / "a.mat", variables)
+    assert miss_in_wavelengths(beamform(read_scan(tmp_path / "a.mat")), POINT) < 0.5
+    Sequence.of(standardise(point_scan(walking(), POINT), 50)).check(sequence_of(tmp_path / "a.mat"))
+
+
+def test_an_adapter_rewires_a_probe_without_a_multiplexer(tmp_path):
+    column_of = np.random.default_rng(1).permutation(48)
+    buffer = np.zeros((320, 48), np.int16)
+    buffer[:, column_of] = 100 * analytic_echoes(ELEMENTS, np.zeros(48), np.ones(48), POINT, TIMES).real
+    variables = workspace() | {"RcvData": (buffer,), "TW": {"peak": 0.0}, "Event": {"tx": 1, "rcv": 1}}
+    variables["Trans"] = {"frequency": 5.2, "units": "mm", "ElementPos": variables["Trans"]["ElementPos"]}
+    variables["Trans"] |= {"ConnectorES": np.arange(48) + 1, "Connector": column_of + 1}
+    variables["TX"] = {"Delay": np.zeros(48), "Apod": np.ones(48)}
+    variables["Receive"] = variables["Receive"][0] | {"Apod": np.ones(48), "startDepth": 0.0}
+    save_v73(tmp_path / "a.mat", variables)
+    assert miss_in_wavelengths(beamform(read_scan(tmp_path / "a.mat")), POINT) < 0.5
+
+
+@pytest.mark.parametrize("periods", [0, 1, 2.5])
+def test_zeas_own_fields_give_the_pulses_peak_and_the_lens_only_shifts_the_clock(tmp_path, periods):
+    transmits = replace(walking(), peak_time_s=periods / FREQUENCY)
+    write_scan(point_scan(transmits, POINT), path := tmp_path / "a.h5")
+    with h5py.File(path, "r+") as file:
+        del file["custom"]
+        file["probe/lens_thickness"], file["probe/lens_sound_speed"] = 1e-3, 1000.0
+        file["tracks/track_0/scan/initial_times"][:] += 2e-6
+    scan = read_scan(path)
+    assert scan.transmits.peak_time_s == pytest.approx(periods / FREQUENCY, abs=5e-9)
+    assert miss_in_wavelengths(beamform(scan), POINT) < 0.5
 
 
 def test_a_partial_or_huge_workspace_says_what_to_do(tmp_path):
