@@ -234,11 +234,20 @@ def aeration(
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder for the figures and plots.")] = None,
     weights: Weights = None,
+    receive_chains: Annotated[
+        bool, Option(help="Also score each scan through filters and hardware that it does not declare.")
+    ] = True,
 ) -> None:
     """Score aeration percents, intervals, maps and the chest wall, beside trivial baselines."""
     from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation, held_out
 
-    evaluation = evaluate_aeration([source] if labels else held_out(source), weights, labels=labels, out=out)
+    evaluation = evaluate_aeration(
+        [source] if labels else held_out(source),
+        weights,
+        labels=labels,
+        out=out,
+        receive_chains=receive_chains,
+    )
     print(format_evaluation(evaluation))
     _exit_on_failures({row["source"]: row["reason"] for row in evaluation.rows if row["status"] == "failed"})
 

@@ -1,7 +1,7 @@
 """What is evaluated or exported: clips that go through a detector, or the results of `lusjax blines`."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +16,8 @@ from lusjax.io.tables import read_table
 from lusjax.lines import ClipLines, FrameLines, Summary
 from lusjax.study.clip_index import clip_check, file_check
 from lusjax.study.inputs import Input, find_inputs
+from lusjax.study.listing import Listing
+from lusjax.study.overview import known_patients, results_folder
 from lusjax.study.sources import open_source, why_not_a_source
 
 _RESULT_START = rb'\s*{\s*"format_version":\s*\d+,\s*"source"'
@@ -87,13 +89,12 @@ def result_findings(path: Path) -> Findings | None:
     if twice := [name for name, uses in Counter(row.text("source") for row in rows).items() if uses > 1]:
         raise LusjaxError(f"{own}: two clips are named {twice[0]!r}; analyse their folders in one command")
     lines: dict[str, Callable[[], ClipLines]] = {}
-    made_by, checks = [], defaultdict(str)
+    made_by = []
     for file in files:
         record = read_result(file)
         if record["source"] in lines:
             raise LusjaxError(f"{path}: two results are of a clip named {record['source']!r}; keep one")
         lines[record["source"]] = partial(_read, file)
-        checks[record["source"]] = clip_check(record.get("input", {}).get("sha256", ""))
         if (maker := {key: record.get(key) for key in ("weights_hash", "settings")}) not in made_by:
             made_by.append(maker)
     failed = {
@@ -101,7 +102,11 @@ def result_findings(path: Path) -> Findings | None:
         for row in rows
         if row.text("status") == "failed"
     }
-    return Findings(lines | failed, made_by, checks.__getitem__)
+    if not (folder := results_folder(path)):
+        return Findings(lines | failed, made_by)
+    listing = Listing.load(folder)
+    checks = {entry.source: clip_check(entry.fingerprint) for entry in listing.entries}
+    return Findings(lines | failed, made_by, lambda source: checks.get(source, ""), known_patients(listing))
 
 
 def _without_lines(clip: ClipStream) -> ClipLines:

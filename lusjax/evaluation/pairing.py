@@ -85,7 +85,7 @@ def pair_labels(
     known = {} if patient_pattern else known_patients or {}
     named = {
         source: _stated_patient(source, found)
-        or known.get(source)
+        or known.get(source, "").casefold()
         or patient_in_name(real_names[source], patient_pattern)
         for source, found in (by_clip | by_rater).items()
     }

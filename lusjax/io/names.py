@@ -17,7 +17,7 @@ class NameIndex:
         names: The files' names. Map them to their absolute paths, to tell namesakes in other folders.
     """
 
-    def __init__(self, names: Iterable[str] | Mapping[str, Path]) -> None:
+    def __init__(self, names: Iterable[str] | Mapping[str, Path | None]) -> None:
         self._paths = names if isinstance(names, Mapping) else {}
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._endings: dict[str, set[str]] = defaultdict(set)

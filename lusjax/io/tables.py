@@ -18,7 +18,7 @@ MAX_TABLE_BYTES = 50_000_000
 _HEADER_WITHIN_ROWS = 50
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–"}
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("1", "yes", "y", "true", "t", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("0", "no", "n", "false", "f", "falsch", "faux", "falso"), False),
 }
@@ -63,9 +63,9 @@ class Row:
     def flag(self, column: str) -> bool | None:
         """A cell as yes or no (also true/false and 1/0). None where it is empty or NA."""
         text = re.sub(r"(?<=^[01])[.,]0+$", "", self.text(column).casefold())
-        if text not in _EMPTY and text not in _FLAGS:
+        if text not in _EMPTY and text not in FLAGS:
             raise self.error(f"{column} {self.text(column)!r} is not yes or no")
-        return _FLAGS.get(text)
+        return FLAGS.get(text)
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:

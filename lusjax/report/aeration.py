@@ -19,11 +19,16 @@ from lusjax.report.page import Column, jpeg_url, render_page, view_script
 _COLOURS: dict[str, Any] = {"cmap": "viridis", "vmin": 0, "vmax": 100}
 _SHOWN_BELOW_M = 0.012
 _COLUMNS = (
-    Column("percent_aeration", "Aeration %", ".0f"),
-    Column("interval_low", "90% from", ".0f"),
-    Column("interval_high", "to", ".0f"),
-    Column("pleura_depth_mm", "Pleura mm", ".1f"),
-    Column("frames", "Frames", "d"),
+    Column("percent_aeration", "Aeration %", "The share of air in the mapped band under the pleura.", ".0f"),
+    Column(
+        "interval_low",
+        "90% interval, low",
+        "On simulated scans, the true share lay between the interval's ends nine times in ten.",
+        ".0f",
+    ),
+    Column("interval_high", "90% interval, high", "The interval's upper end.", ".0f"),
+    Column("pleura_depth_mm", "Pleura depth, mm", "The median depth of the pleura below the probe.", ".1f"),
+    Column("frames", "Frames", "How many frames the file holds. Each gets a percent of its own.", "d"),
 )
 
 

@@ -19,7 +19,7 @@ _HEADINGS = {
 }
 _SCORE_NAMES = ("0", "1", "2", "3", "n/a")
 _PLOTS_ACROSS = 2
-_LARGEST_DOT = 420  # square points
+_LARGEST_DOT = 260  # square points
 
 
 class Table(NamedTuple):
@@ -65,7 +65,7 @@ def bland_altman_png(agreements: Sequence[Agreement]) -> bytes | None:
         return None
     across = min(len(counted), _PLOTS_ACROSS)
     down = -(-len(counted) // across)
-    figure = Figure((4.4 * across, 3.3 * down), dpi=120, layout="constrained")
+    figure = Figure((3.6 * across, 2.9 * down), dpi=150, layout="constrained")
     reach = 1 + max(abs(first - second) for _, counts in counted for first, second, _ in counts.pairs)
     for place, (pair, counts) in enumerate(counted, 1):
         axes = figure.add_subplot(down, across, place)
@@ -84,7 +84,15 @@ def bland_altman_png(agreements: Sequence[Agreement]) -> bytes | None:
         axes.set_xlim(-0.5, max(first.max(), second.max()) + 0.5)
         axes.locator_params(integer=True)
         axes.set_title(f"{pair.first[:24]} − {pair.second[:24]}", fontsize="medium", parse_math=False)
-        axes.legend(loc="upper center", ncols=2, fontsize="small", frameon=False, borderaxespad=0)
+        axes.legend(
+            loc="upper center",
+            ncols=2,
+            fontsize="small",
+            frameon=False,
+            borderaxespad=0,
+            handlelength=1,
+            columnspacing=0.8,
+        )
     figure.supxlabel("A dot's area shows how many clips lie there", fontsize="small")
     file = io.BytesIO()
     figure.savefig(file, format="png")

@@ -21,10 +21,11 @@ VIEW = "report_files/{}.js"
 
 
 class Column(NamedTuple):
-    """A figure in the table: its key in each row, its heading, and a `format` specification."""
+    """A figure in the table: its key in each row, its heading, what it means, and a `format` style."""
 
     key: str
     heading: str
+    help: str
     style: str = ""
 
 
@@ -33,13 +34,16 @@ def render_page(
     columns: Sequence[Column],
     rows: Sequence[Mapping[str, Any]],
     skipped: Sequence[tuple[str, str | None]],
+    data: Mapping[str, Any] | None = None,
     **context: Any,
 ) -> str:
     """The page's HTML.
 
     Args:
         rows: Each has `source`, `status`, `reason`, `view` (its `VIEW` file, or None) and its figures.
+            Anything under `more` reaches the template's script too.
         skipped: (name, reason) of the skipped files.
+        data: What else that script needs.
     """
     environment = Environment(
         loader=PackageLoader("lusjax.report"),
@@ -48,13 +52,37 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(styled=format, url=quote)
-    page = environment.get_template(template)
-    return page.render(columns=columns, rows=rows, skipped=skipped, version=__version__, **context)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    table = {
+        "columns": [column._asdict() for column in columns],
+        "rows": [_row(row, columns) for row in rows],
+    }
+    return environment.get_template(template).render(
+        columns=columns,
+        rows=rows,
+        skipped=skipped,
+        data={**table, **(data or {})},
+        version=__version__,
+        **context,
+    )
+
+
+def _row(row: Mapping[str, Any], columns: Sequence[Column]) -> dict[str, Any]:
+    values, version = [row.get(column.key) for column in columns], row.get("lusjax_version")
+    return {
+        **{name: row[name] for name in ("source", "status", "reason")},
+        "view": quote(row["view"] or ""),
+        "values": values,
+        "texts": [
+            "–" if value is None else format(value, c.style) for value, c in zip(values, columns, strict=True)
+        ],
+        **({"version": version} if version not in (None, __version__) else {}),
+        **row.get("more", {}),
+    }
 
 
 def view_script(data: Mapping[str, Any]) -> bytes:
-    """A `VIEW` file, which hands `data` to the pane's `show`."""
+    """A `VIEW` file, which hands `data` to the page's listeners for "loaded"."""
     return f"report.receive(1,{json.dumps(data, separators=(',', ':'))});\n".encode()
 
 
@@ -62,4 +90,9 @@ def jpeg_url(picture: Image.Image) -> str:
     """A picture as a data URL."""
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=72)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return data_url(file.getvalue(), "jpeg")
+
+
+def data_url(picture: bytes, kind: str) -> str:
+    """A picture's file as a data URL."""
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

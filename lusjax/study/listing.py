@@ -4,21 +4,28 @@ import hashlib
 import itertools
 import json
 import os
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from pydantic import TypeAdapter
+
 from lusjax import __version__
 from lusjax.io.results import Record, read_result
-from lusjax.io.tables import format_table
+from lusjax.io.tables import format_table, read_table
 from lusjax.study.inputs import Input
 from lusjax.study.output_folder import OutputFolder
+from lusjax.study.protocols import TOTALS, ZONES, ExamPlan
+from lusjax.study.readings import Reading, Verdict, settle
+from lusjax.study.readings.tables import summary_cells
 
 SUMMARY, SKIPPED = "summary.csv", "skipped.csv"
 # JSON without the suffix, so that a search for results passes it by. The number is the format's version.
 _LISTING, _LISTING_1 = ".lusjax/listing-2", ".lusjax/listing-1"
+_READINGS = TypeAdapter(dict[str, list[Reading]])
 
 
 @dataclass
@@ -36,6 +43,7 @@ class Entry:
             Empty until a command has dealt with it.
         method: The version, settings and weights behind its figures. Empty if it has none.
         absent: Whether no such file was there. A mistyped name is listed by its own command only.
+        exam: The `id` of the exam that it belongs to, if any, and in which it shows `zone`.
     """
 
     source: str
@@ -47,10 +55,14 @@ class Entry:
     row: Record = field(default_factory=dict)
     method: Record = field(default_factory=dict)
     absent: bool = False
+    exam: int | None = None
+    zone: str = ""
 
     def identify(self, fingerprint: str) -> None:
         """Record its bytes. Other bytes are another clip, which takes over nothing that was said of this."""
         if fingerprint and fingerprint != self.fingerprint:
+            if self.method:  # A file that could not be read, and has been mended, keeps its place.
+                self.exam = None
             self.fingerprint = fingerprint
             self.id = hashlib.sha256(f"{fingerprint} {self.source}".encode()).hexdigest()[:16]
 
@@ -61,18 +73,26 @@ class Listing:
 
     Attributes:
         methods: The latest command's method, for each version of lusjax that has written here.
+        id: Tells this study from every other, so that a browser never mixes readers' work on two.
+        readings: By an entry's `id`. They are kept even while the clip is not listed.
     """
 
     folder: OutputFolder
     entries: list[Entry] = field(default_factory=list)
     methods: dict[str, Record] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    exams: list[ExamPlan] = field(default_factory=list)
+    readings: dict[str, list[Reading]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: OutputFolder) -> "Listing":
         """What earlier commands listed. A result that has been deleted has no row."""
         if folder.owns(_LISTING):
             stored = json.loads((folder.root / _LISTING).read_bytes())
-            listing = cls(folder, [Entry(**entry) for entry in stored["entries"]], stored["methods"])
+            entries = [Entry(**entry) for entry in stored["entries"]]
+            exams = [ExamPlan(**plan) for plan in stored["exams"]]
+            readings = _READINGS.validate_python(stored["readings"])
+            listing = cls(folder, entries, stored["methods"], stored["id"], exams, readings)
         else:
             listing = _from_version_1(folder) if folder.owns(_LISTING_1) else cls(folder)
         for entry in listing.entries:
@@ -82,7 +102,13 @@ class Listing:
 
     def save(self) -> None:
         """Keep the list for the next command."""
-        stored = {"methods": self.methods, "entries": [asdict(entry) for entry in self.entries]}
+        stored = {
+            "id": self.id,
+            "methods": self.methods,
+            "entries": [asdict(entry) for entry in self.entries],
+            "exams": [asdict(plan) for plan in self.exams],
+            "readings": _READINGS.dump_python(self.readings, mode="json"),
+        }
         self.folder.write(_LISTING, json.dumps(stored))
 
     def claim(self, found: Sequence[Input]) -> list[Entry]:
@@ -116,17 +142,25 @@ class Listing:
     @property
     def shown(self) -> list[Entry]:
         """The entries of the summary, by name. Those of other settings or weights than the latest are not."""
-        shown = (entry for entry in self.entries if entry.row and self._is_current(entry))
+        shown = (entry for entry in self.entries if entry.row and self.is_current(entry))
         return sorted(shown, key=lambda entry: entry.row["source"])
 
     @property
     def left_out(self) -> int:
         """How many results are of other settings or weights."""
-        return sum(not self._is_current(entry) for entry in self.entries)
+        return sum(not self.is_current(entry) for entry in self.entries)
 
     def tables(self) -> tuple[list[Record], list[tuple[str, str | None]]]:
-        """The rows of the summary, each with its `id` and `lusjax_version`; and the skipped files."""
-        rows = [{**e.row, "id": e.id, "lusjax_version": e.method.get("lusjax_version")} for e in self.shown]
+        """The summary's rows, with each one's `id`, version and readers' figures; and the skipped files."""
+        rows = [
+            {
+                **entry.row,
+                "id": entry.id,
+                "lusjax_version": entry.method.get("lusjax_version"),
+                **summary_cells(settle(self.readings.get(entry.id, ()))),
+            }
+            for entry in self.shown
+        ]
         skipped = [(row["source"], row["reason"]) for row in rows if row["status"] == "skipped"]
         return [row for row in rows if row["status"] != "skipped"], skipped
 
@@ -135,16 +169,17 @@ class Listing:
         rows, skipped = self.tables()
         of_earlier_releases = {row["lusjax_version"] for row in rows} - {None, __version__}
         version = ["lusjax_version"] if of_earlier_releases else []
-        self.folder.write(
-            SUMMARY, format_table(["source", "status", "reason", *columns, "result", *version], rows)
-        )
+        readers = summary_cells(Verdict()) if self.readings else ()
+        headings = ["source", "status", "reason", *columns, "result", *readers, *version]
+        self.folder.write(SUMMARY, format_table(headings, rows))
         if skipped:
             table = [{"source": source, "reason": reason} for source, reason in skipped]
             self.folder.write(SKIPPED, format_table(["source", "reason"], table))
         else:
             self.folder.remove(SKIPPED)
 
-    def _is_current(self, entry: Entry) -> bool:
+    def is_current(self, entry: Entry) -> bool:
+        """Whether its figures, if it has any, are by the latest command's settings and weights."""
         return not entry.method or entry.method == self.methods.get(entry.method["lusjax_version"])
 
     def _recognise(self, found: Sequence[Input], check: Callable[[Path], str]) -> dict[int, Entry]:
@@ -190,4 +225,19 @@ def _from_version_1(folder: OutputFolder) -> Listing:
         if entry.method:
             listing.methods.setdefault(entry.method["lusjax_version"], entry.method)
         listing.entries.append(entry)
+    if folder.owns(TOTALS) and folder.owns(ZONES):
+        _adopt_exams(listing)
     return listing
+
+
+def _adopt_exams(listing: Listing) -> None:
+    """Version 1 kept exams only in their tables, which name each zone's worst clip."""
+    root, entries = listing.folder.root, {entry.source: entry for entry in listing.entries}
+    totals = read_table(root / TOTALS, {"exam": (), "protocol": ()})
+    plans = {
+        row.text("exam"): ExamPlan(row.text("exam"), int(row.text("protocol")), id=row.line) for row in totals
+    }
+    listing.exams = list(plans.values())
+    for row in read_table(root / ZONES, {"exam": (), "zone": (), "source": ()}):
+        if entry := entries.get(row.text("source")):
+            entry.exam, entry.zone = plans[row.text("exam")].id, row.text("zone")

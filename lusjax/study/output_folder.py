@@ -35,6 +35,13 @@ class OutputFolder:
         self._lock = FileLock(self._state / "lock")
         self._read_ledger()
 
+    @classmethod
+    def existing(cls, root: Path, purposes_from: str) -> "OutputFolder | None":
+        """The folder, if lusjax has written there for a purpose that begins so."""
+        heading = _read_ledger(root)[0] if root.is_dir() else ""
+        purpose = heading.removeprefix(f"{_FORMAT}: ")
+        return cls(root, purpose) if purpose != heading and purpose.startswith(purposes_from) else None
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other commands from writing here. They wait, and a killed command's lock goes with it."""

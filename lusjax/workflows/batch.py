@@ -13,7 +13,7 @@ from lusjax.io.progress import console
 from lusjax.io.results import Record, format_result, plain, read_result
 from lusjax.report.page import VIEW
 from lusjax.study.inputs import Input, find_inputs, share_of
-from lusjax.study.listing import SKIPPED, SUMMARY, Listing, folder_check
+from lusjax.study.listing import SKIPPED, SUMMARY, Entry, Listing, folder_check
 from lusjax.study.outcome import RESULT, Outcome
 from lusjax.study.output_folder import OutputFolder, WriteError
 from lusjax.study.progress import show_progress
@@ -92,10 +92,12 @@ class Batch:
         self.inputs = [item for item in found if not item.skip_reason]
         self.skipped_files = [item for item in found if item.skip_reason]
         self._earlier_results: dict[Path, str | None] = {}
+        self._has_names = False
 
     def run(self) -> Iterator[Outcome]:
         """Work through the inputs. One that fails does not stop the rest; a full disk does."""
-        self._claim_names()
+        if not self._has_names:
+            self.claim_names()
         for item in self.inputs[self._share]:
             try:
                 yield self._process(item)
@@ -145,13 +147,20 @@ class Batch:
         """Whether to write an overview: it was asked for, or an earlier command's must be kept true."""
         return self._overviews[overview] or self.folder.owns(overview)
 
-    def _claim_names(self) -> None:
-        """Give each file a name that no other in the folder has, before another command can take it."""
+    def claim_names(self, prepare: Callable[[Listing, dict[Path, Entry]], None] | None = None) -> None:
+        """Give each file a name that no other in the folder has, before another command can take it.
+
+        Args:
+            prepare: May add to the listing and to each file's entry, or refuse, before they are saved.
+        """
         found = [*self.inputs, *self.skipped_files]
         with self.folder.locked():
             listing = Listing.load(self.folder)
             entries = listing.claim(found)
+            if prepare:
+                prepare(listing, {item.path: entry for item, entry in zip(found, entries, strict=True)})
             listing.save()
+        self._has_names = True
         self._earlier_results = {i.path: e.row.get("result") for i, e in zip(found, entries, strict=True)}
         named = [replace(item, source=entry.source) for item, entry in zip(found, entries, strict=True)]
         self.inputs, self.skipped_files = named[: len(self.inputs)], named[len(self.inputs) :]

@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 from fractions import Fraction
@@ -13,11 +12,7 @@ from lusjax.physics.beamforming import beamform
 from lusjax.scan import Probe, Scan, Transmits
 from lusjax.simulation.phantom import PhantomSettings, make_phantom
 from tests import clip_files as files
-
-
-def table(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+from tests.studies import table
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +22,7 @@ def frames():
 
 @pytest.fixture
 def export(tmp_path, frames):
-    folder = tmp_path / "Ward 9" / "export"
+    folder = tmp_path / "Ward 9" / "usb stick"
     contents = {
         "Smith/IM1": files.dicom(frames, FrameTime=60),
         "Smith/blank.png": files.picture(np.zeros_like(frames[0]), "PNG"),
@@ -93,7 +88,7 @@ def test_nothing_identifies_a_patient_under_pseudonyms(run_cli, export, tmp_path
         tmp_path / "exams.csv",
     )
     written = b"".join(bytes(p.relative_to(out)) + p.read_bytes() for p in out.rglob("*") if p.is_file())
-    for secret in ("Smith", "Jones", "Ward 9", "export", "Zyxwv", *files.IDENTITY.values()):
+    for secret in ("Smith", "Jones", "Ward 9", "usb stick", "Zyxwv", *files.IDENTITY.values()):
         assert secret.encode() not in written
     names = {row["pseudonym"]: row["name"] for row in table(key)}
     zone = table(out / "exam_zones.csv")[0]
@@ -114,7 +109,7 @@ def test_a_clip_redone_with_its_own_sector_joins_the_others(run_cli, export, tmp
     run_cli("blines", export / "Smith/IM1", "--out", out, "--method", "radon", "--sector", "20,10,220,190")
     sources = [row["source"] for row in table(out / "summary.csv")]
     assert sources == ["'=1+1.mp4", "IM1", "Jones/IM1", "Smith/blank.png"]
-    assert (out / "report.html").read_text().count('data-view="report_files') == 2
+    assert (out / "report.html").read_text().count('"view":"report_files') == 2
 
 
 def test_a_video_of_wide_pixels_is_read_and_drawn_in_its_true_shape(run_cli, frames, tmp_path):

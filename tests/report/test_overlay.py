@@ -13,7 +13,7 @@ from lusjax.io.clips import open_clip, read_clip
 from lusjax.io.results import format_result, lines_to_record, read_lines
 from lusjax.lines import BLine, ClipLines, FrameLines, Summary
 from lusjax.report import blines
-from lusjax.report.overlay import COLOURS, overlay_mp4, overlay_png
+from lusjax.report.overlay import COLOURS, SectorView, overlay_mp4, overlay_png
 from lusjax.report.privacy import visible_pixels
 from lusjax.sector import Sector
 from lusjax.simulation.phantom import PhantomSettings, make_phantom
@@ -113,3 +113,14 @@ def test_a_result_is_read_back_as_it_was_written(tmp_path):
     lines = lines_in(Sector.rectangle(40, 10, 119, 89))
     (tmp_path / "r.json").write_text(format_result("é/IM1", lines_to_record(lines)))
     assert read_lines(tmp_path / "r.json") == ("é/IM1", lines)
+
+
+def test_a_band_is_drawn_as_wide_as_it_is_and_widens_with_the_beams():
+    band = BLine((80.0, 40.0), (80.0, 88.0), 30.0, confluent=True)
+    lines = lines_in(FAN)
+    lines = replace(lines, frames=tuple(replace(frame, b_lines=(band,)) for frame in lines.frames))
+    view = SectorView(ClipStream.of(Clip(np.zeros((5, *SHAPE), np.uint8))), lines, FAN.mask(SHAPE), (1, 512))
+    red, _, blue = np.asarray(view.annotate(next(view.pictures({0})), lines.frames[0])).transpose(2, 0, 1)
+    top = FAN.mask(SHAPE).any(axis=1).argmax()
+    widths = [(red[row - top] > blue[row - top]).sum() for row in (50, 75)]
+    assert widths == pytest.approx([30 * 60 / 50, 30 * 85 / 50], abs=4)  # The apex is at row -10.

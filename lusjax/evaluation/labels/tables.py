@@ -9,6 +9,7 @@ from typing import Literal
 from lusjax.errors import LusjaxError
 from lusjax.evaluation.labels.label import Label
 from lusjax.io.tables import Row, read_table
+from lusjax.study.overview import results_folder
 from lusjax.study.readings import FIGURES, Reading, rater_key
 from lusjax.study.readings.tables import COLUMNS, FILE, READINGS, reading_of
 
@@ -60,7 +61,7 @@ def read_label_table(path: Path, rater: str | None = None) -> list[Label]:
 
 def is_results_folder(path: Path) -> bool:
     """Whether `path` is an output folder of `lusjax blines`."""
-    return (path / "summary.csv").is_file() and ((path / ".lusjax").is_dir() or (path / READINGS).is_file())
+    return results_folder(path) is not None
 
 
 def read_reviewed_folder(folder: Path, rater: str | None = None) -> list[Label]:

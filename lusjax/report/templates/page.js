@@ -1,89 +1,134 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
-
-// The table, and the loading of the chosen row's view. A pane calls start() with its show(data) and hide().
+// The chosen file and its pictures, the tabs and the keys. The other parts listen with on() and bind keys.
 const report = (() => {
-  const body = byId("results").tBodies[0];
-  const headings = [...byId("results").tHead.rows[0].cells];
-  const collator = new Intl.Collator(undefined, { numeric: true });
-  let pane, chosen, loading;
+  const listeners = {}, keys = {};
+  let chosen = null, loading = null, cameByTabKey = false;
+
+  const on = (name, listener) => (listeners[name] ??= []).push(listener);
+  const emit = (name, value) => listeners[name]?.forEach((listener) => listener(value));
+  const say = (message) => (byId("message").textContent = message);
 
   function choose(row) {
-    if (!row || row === chosen) return;
-    if (chosen) chosen.removeAttribute("aria-current");
+    if (!row) return;
+    if (row !== chosen) address.set({ clip: table.look.link(row), frame: null }, true);
+    show(row);
+    if (getComputedStyle(byId("detail")).position === "static") byId("detail").scrollIntoView({ block: "nearest" });
+  }
+
+  function show(row) {
+    const isNew = row !== chosen;
     chosen = row;
-    row.setAttribute("aria-current", "true");
-    offerToTabKey(row);
-    pane.hide();
-    byId("pane").hidden = true;
-    byId("chosen").textContent = row.dataset.source;
-    byId("message").textContent = row.dataset.status === "ok" ? "" : row.lastElementChild.textContent;
+    byId("chosen").textContent = table.look.name(row);
+    byId("place").textContent = table.detailOf(row);
+    emit("chosen", row);
+    table.mark(row);
+    if (isNew) load(row);
+  }
+
+  // A row's pictures are a script, which calls receive(): unlike fetch(), that works from the disk.
+  function load(row) {
     loading = null;
-    if (!row.dataset.view) return;
-    const script = (loading = document.createElement("script"));
-    script.src = row.dataset.view;
+    emit("unloaded");
+    say(row.view ? "" : "There is no picture of this file.");
+    if (!row.view) return;
+    const script = (loading = element("script", { src: row.view }));
     script.onload = () => script.remove();
     script.onerror = () => {
-      if (script === loading) byId("message").textContent = "No pictures: keep report_files beside this page.";
+      if (script === loading) say("No pictures: keep report_files beside this page.");
       script.remove();
     };
     document.head.append(script);
   }
 
-  function receive(version, data) {
-    if (document.currentScript !== loading || version !== 1) return;
-    byId("pane").hidden = false;
-    pane.show(data);
+  function receive(version, view) {
+    if (document.currentScript === loading && version === 1) emit("loaded", view);
   }
 
-  function offerToTabKey(row) {
-    body.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
-    row?.setAttribute("tabindex", "0");
-  }
-
-  // Figures sort from the highest first, and rows without one stay at the bottom either way.
-  function sort(heading) {
-    const column = heading.cellIndex, numeric = heading.classList.contains("number");
-    const before = heading.getAttribute("aria-sort");
-    const ascending = before ? before === "descending" : !numeric;
-    headings.forEach((other) => other.removeAttribute("aria-sort"));
-    heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-    const sign = ascending ? 1 : -1;
-    const compare = (a, b) => numeric
-      ? !a.dataset.value - !b.dataset.value || sign * (a.dataset.value - b.dataset.value) || 0
-      : sign * collator.compare(a.textContent, b.textContent);
-    body.append(...[...body.rows].sort((a, b) => compare(a.cells[column], b.cells[column])));
-  }
-
-  const visibleRows = () => [...body.rows].filter((row) => !row.hidden);
-
-  function filter() {
-    const wanted = byId("filter").value.toLowerCase();
-    for (const row of body.rows) {
-      row.hidden = !`${row.dataset.source} ${row.lastElementChild.textContent}`.toLowerCase().includes(wanted);
+  function showTab() {
+    const tabs = [...document.querySelectorAll("nav [data-tab]")];
+    const current = tabs.find((tab) => tab.dataset.tab === address.get("tab") && tab.offsetParent) ?? tabs[0];
+    tabs.forEach((tab) => tab.setAttribute("aria-pressed", tab === current));
+    document.body.dataset.showing = current.dataset.tab;
+    for (const part of document.querySelectorAll("[data-in]")) {
+      part.classList.toggle("elsewhere", !part.dataset.in.split(" ").includes(current.dataset.tab));
     }
-    offerToTabKey(chosen.hidden ? visibleRows()[0] : chosen);
+    emit("tab", current.dataset.tab);
   }
 
-  function onKey(event) {
-    if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select")) return;
-    const rows = visibleRows(), at = rows.indexOf(chosen);
-    const inTable = body.contains(event.target) ? { Home: 0, End: rows.length - 1 } : {};
-    const next = { ArrowDown: at + 1, ArrowUp: at - 1, ...inTable }[event.key];
-    if (next === undefined) return;
-    event.preventDefault();
-    rows[next]?.focus();
+  // Shows whatever the address says.
+  function restore() {
+    emit("restoring");
+    byId("filter").value = address.get("filter");
+    showTab();
+    table.list();
+    const wanted = address.get("clip"), rows = table.listed();
+    const named = data.rows.find((row) => row.source === wanted || row.id === wanted);
+    const row = named ?? rows.find((other) => other.view) ?? rows[0] ?? data.rows[0];
+    if (!row) return;
+    address.set({ clip: table.look.link(row), ...(named ? {} : { frame: null }) });
+    show(row);
+    emit("restored");
   }
 
-  function start(newPane) {
-    pane = newPane;
-    headings.forEach((heading) => heading.addEventListener("click", () => sort(heading)));
-    body.addEventListener("focusin", (event) => choose(event.target.closest("tr")));
-    byId("filter").addEventListener("input", filter);
-    document.addEventListener("keydown", onKey);
-    choose([...body.rows].find((row) => row.dataset.view) ?? body.rows[0]);
+  function enlarge(isLarge = !document.body.classList.contains("enlarged")) {
+    document.body.classList.toggle("enlarged", isLarge);
+    byId("enlarge").textContent = isLarge ? "Shrink" : "Enlarge";
   }
 
-  const open = (source) => choose([...body.rows].find((row) => row.dataset.source === source));
-  return { start, receive, open };
+  const step = (by) => choose(table.listed()[table.placeOf(chosen) + by]);
+
+  // Space presses only a control that was reached by the Tab key. After a click it belongs to the page.
+  function actionOf(event) {
+    const { key, target } = event;
+    if (event.altKey || event.ctrlKey || event.metaKey) return null;
+    if (target.matches("[type=text], [type=search]")) {
+      if (key === "Enter" || key === "Escape") return () => target.blur();
+      return target === byId("filter") && /^Arrow(Up|Down)/.test(key) ? keys[key.toLowerCase()] : null;
+    }
+    if (key === " " && cameByTabKey && target.matches("button, [type=checkbox]")) return null;
+    return keys[key.toLowerCase()];
+  }
+
+  function start() {
+    Object.assign(keys, {
+      arrowup: () => step(-1),
+      arrowdown: () => step(1),
+      home: () => choose(table.listed()[0]),
+      end: () => choose(table.listed().at(-1)),
+      e: () => enlarge(),
+      escape: () => enlarge(false),
+    });
+    byId("previous").onclick = keys.arrowup;
+    byId("next").onclick = keys.arrowdown;
+    byId("enlarge").onclick = keys.e;
+    byId("results").tBodies[0].onclick = (event) => choose(event.target.closest("tr")?.row);
+    byId("results").tBodies[0].onkeydown = (event) => event.key === "Enter" && choose(event.target.row);
+    byId("filter").oninput = ({ target }) => {
+      address.set({ filter: target.value }, !address.get("filter"));
+      table.list();
+      emit("filtered");
+    };
+    for (const button of document.querySelectorAll("button[data-tab]")) {
+      button.onclick = () => {
+        address.set({ tab: button.dataset.tab === "files" ? null : button.dataset.tab }, true);
+        showTab();
+        table.mark(chosen);
+      };
+    }
+    addEventListener("pointerdown", () => (cameByTabKey = false));
+    addEventListener("keydown", (event) => {
+      cameByTabKey ||= event.key === "Tab";
+      const action = actionOf(event);
+      if (!action) return;
+      event.preventDefault();
+      action();
+    });
+    addEventListener("keyup", (event) => actionOf(event) && event.preventDefault()); // Firefox presses here.
+    addEventListener("beforeprint", () => emit("printing"));
+    addEventListener("afterprint", restore);
+    on("printing", () => document.body.classList.contains("prints-exam") || table.drawAll());
+    address.onChange(restore);
+    restore();
+  }
+
+  return { start, on, emit, keys, choose, restore, receive, chosen: () => chosen };
 })();

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter, ValidationError
 
 from lusjax.io.tables import Row, format_table
-from lusjax.study.readings import MAX_COUNT, MAX_SCORE, Mark, Reading, Verdict
+from lusjax.study.readings import FIGURES, MAX_COUNT, MAX_SCORE, Mark, Reading, Verdict
 
 READINGS, DISAGREEMENTS = "all_readings.csv", "disagreements.csv"
 FILE = {"file": ["file_name", "video_file", "video", "clip", "clip_name", "image", "source", "path"]}
@@ -75,6 +75,11 @@ def summary_cells(verdict: Verdict) -> dict[str, object]:
 def format_readings(rows: Iterable[Mapping[str, object]]) -> str:
     """CSV with a row for each reading: its `reading_cells`, and its clip's file, patient and check."""
     return format_table(["file", "patient", *COLUMNS], rows)
+
+
+def format_disagreements(rows: Iterable[Mapping[str, object]]) -> str:
+    """CSV with a row for each reading of each disputed clip, and the figures that are `disputed`."""
+    return format_table(["file", "disputed", "rater", *FIGURES, "assessable", "note"], rows)
 
 
 def _drawn_lines(row: Row) -> dict[int, tuple[Mark, ...]]:

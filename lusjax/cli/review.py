@@ -1,0 +1,56 @@
+"""`lusjax review`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_DISPUTES_SHOWN = 10
+
+
+def command(
+    results: Annotated[Path, Argument(metavar="RESULTS", help="The output folder of lusjax blines.")],
+    readings: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="READINGS.csv...",
+            help="The report's exports, or tables of file, rater, b_line_count, lus_score and note.",
+        ),
+    ] = None,
+    pseudonyms: Annotated[
+        Path | None,
+        Option(metavar="KEYFILE", exists=True, help="The results' key, if the tables have the real names."),
+    ] = None,
+    withdraw: Annotated[
+        list[str] | None, Option(metavar="RATER", help="Remove this rater's earlier readings. Repeatable.")
+    ] = None,
+) -> None:
+    """Join readers' counts and scores to the results of blines, and measure their agreement."""
+    from lusjax.errors import SettingsError
+    from lusjax.evaluation.output import format_agreements
+    from lusjax.io.progress import printable
+    from lusjax.report.page import REPORT
+    from lusjax.study.readings import ADJUDICATOR
+    from lusjax.study.readings.tables import DISAGREEMENTS
+    from lusjax.workflows.review import review_study
+
+    SettingsError.unless(readings or withdraw, "give one or more tables of readings")
+    review = review_study(results, readings or (), key=pseudonyms, withdraw=withdraw or ())
+    study = review.study
+    parts = [
+        f"Readings: {review.new} new, {review.changed} changed, {review.withdrawn} withdrawn. "
+        f"Clips with a reading: {len(study.readings)} of {len(study.rows)}.",
+        *format_agreements(study.agreements),
+        *study.notes,
+    ]
+    if disputed := study.disputed:
+        names = ", ".join(map(printable, disputed[:_DISPUTES_SHOWN])) + ", …" * (
+            len(disputed) > _DISPUTES_SHOWN
+        )
+        parts.append(
+            f"Clips on which the readers disagree: {len(disputed)} ({names}). They are listed in "
+            f"{results / DISAGREEMENTS}. A reading by a rater named {ADJUDICATOR} settles each."
+        )
+    print(
+        *parts, f"Results: {results / (REPORT if (results / REPORT).exists() else 'summary.csv')}", sep="\n\n"
+    )

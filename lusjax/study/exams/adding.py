@@ -1,0 +1,169 @@
+"""Adding a table's exams to those of a results folder, under pseudonyms if the folder has them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lusjax.io.tables import Row
+from lusjax.study.clip_index import ClipIndex
+from lusjax.study.exams.user_table import TableExam, read_exams, read_rows
+from lusjax.study.exams.visits import number_visits
+from lusjax.study.inputs import Input
+from lusjax.study.listing import Entry, Listing, folder_check
+from lusjax.study.protocols import ExamPlan, name_key
+from lusjax.study.pseudonyms import assign_pseudonyms, read_key
+
+_NOWHERE = Path("/?")
+
+
+class ExamTable:
+    """A table of exams, checked. Its rows name this command's clips, or else those of an earlier one.
+
+    Args:
+        size: The exams' number of zones, where the table does not say.
+        inputs: This command's clips.
+        real_names: Their names, by their paths, before any pseudonyms.
+        earlier: What the folder listed before.
+        key: The CSV file of pseudonyms, if the folder has them.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        size: int | None,
+        inputs: Sequence[Input],
+        real_names: Mapping[Path, str],
+        earlier: Sequence[Entry],
+        key: Path | None,
+    ) -> None:
+        rows, self._key = read_rows(path), key
+        named = {real_names[item.path]: item for item in inputs}
+        own = ClipIndex({name: item.origin for name, item in named.items()})
+        others = _earlier_clips(earlier, rows, inputs, key)
+
+        def find(row: Row) -> Hashable:
+            if not own.matches(row.text("file")) and others.matches(row.text("file")):
+                return others.find(row)
+            return named[own.find(row)].path
+
+        self._exams = read_exams(rows, find, size)
+        number_visits([exam.plan for exam in self._exams])
+        self._fingerprints = {item.path: item.fingerprint for item in inputs}
+
+    def add_to(self, listing: Listing, entries: Mapping[Path, Entry]) -> None:
+        """Put each clip in its exam. An exam keeps its clips from other commands, and others' exams stay.
+
+        Args:
+            entries: Those of this command's files.
+        """
+        entry_of: dict[Hashable, Entry] = {entry.source: entry for entry in listing.entries}
+        for path, fingerprint in self._fingerprints.items():
+            entry_of[path] = entries[path]
+            entries[path].identify(fingerprint)
+        plans = _revealed(listing.exams, self._key) if self._key else listing.exams
+        earlier = {plan.identity: plan for plan in plans}
+        restated = {earlier[exam.plan.identity].id for exam in self._exams if exam.plan.identity in earlier}
+        listed = [entry_of[clip] for exam in self._exams for clip in exam.clips if clip in entry_of]
+        for entry in (*listed, *(entry for entry in entries.values() if entry.exam in restated)):
+            entry.exam = None
+        kept = defaultdict(list)
+        for entry in listing.entries:
+            kept[entry.exam].append(entry)
+
+        last_id = max((plan.id for plan in plans), default=0)
+        sizes = {plan.identity[0]: plan.size for plan in plans if plan.patient and kept[plan.id]}
+        merged = {plan.identity: plan for plan in plans if kept[plan.id] or plan.id in restated}
+        for number, exam in enumerate(self._exams, last_id + 1):
+            plan, before = exam.plan, merged.get(exam.plan.identity)
+            plan.id = before.id if before else number
+            if not exam.is_sized:  # A visit that lacks its last zones is not of a smaller protocol.
+                same_exam = before.size if before and kept[plan.id] else 0
+                plan.size = max(plan.size, same_exam, sizes.get(plan.identity[0], 0))
+            _check_fit(exam, kept[plan.id])
+            merged[plan.identity] = plan
+            for clip in exam.clips.keys() & entry_of.keys():
+                entry_of[clip].exam, entry_of[clip].zone = plan.id, exam.clips[clip]
+        listing.exams = _one_spelling(merged.values())
+        number_visits([plan for plan in listing.exams if not plan.visit_pseudonym])
+        if self._key:
+            listing.exams = _hidden(listing.exams, self._key)
+
+
+def _earlier_clips(
+    entries: Sequence[Entry], rows: Sequence[Row], inputs: Sequence[Input], key: Path | None
+) -> ClipIndex:
+    """The folder keeps only a hash of where a clip was, so the places that the rows may mean are tried."""
+    clips = [entry for entry in entries if entry.fingerprint]
+    if key:
+        known = read_key(key)
+        sources = [entry.source for entry in clips if entry.source in known]
+        return ClipIndex(sources, key=key if sources else None)
+    given = {item.searched or item.origin.parent for item in inputs}
+    bases = {Path.cwd(), rows[0].path.resolve().parent, *(folder.parent for folder in given)} if clips else ()
+    typed = {Path(row.text("file").replace("\\", "/")).parent for row in rows}
+    folders = {folder_check(base / folder): base / folder for base in bases for folder in typed}
+    return ClipIndex({entry.source: folders.get(entry.folder, _NOWHERE) / entry.name for entry in clips})
+
+
+def _check_fit(exam: TableExam, kept: Sequence[Entry]) -> None:
+    """Refuse to join an exam's earlier clips to the new ones, where they look like another exam's."""
+    plan = exam.plan
+    for entry in kept:
+        if entry.zone not in plan.protocol.zones:
+            raise exam.row.error(
+                f"{plan.name!r} already has a zone {entry.zone}, which {plan.size} zones lack"
+            )
+        if entry.zone in exam.clips.values() and entry.row.get("status") == "ok" and not plan.visit:
+            raise exam.row.error(
+                f"these results already have an exam {plan.name!r}, with another clip of zone {entry.zone}; "
+                "give a new exam another name or a visit column, or list both clips"
+            )
+
+
+def _one_spelling(plans: Iterable[ExamPlan]) -> list[ExamPlan]:
+    spellings: dict[str, str] = {}
+    return [
+        replace(plan, patient=spellings.setdefault(name_key(plan.patient), plan.patient)) for plan in plans
+    ]
+
+
+def _revealed(plans: Sequence[ExamPlan], key: Path) -> list[ExamPlan]:
+    """The exams under their real names. One that was hidden with another key stays as it is."""
+    names = {pseudonym: row["name"] for pseudonym, row in read_key(key).items()}
+
+    def revealed(plan: ExamPlan) -> ExamPlan:
+        if plan.name not in names:
+            return replace(plan, visit_pseudonym=plan.visit_pseudonym or plan.name)
+        patient = names.get(plan.patient, "")
+        visit = names.get(plan.visit_pseudonym, "").removeprefix(f"{patient}:").strip()
+        return replace(plan, name=names[plan.name], patient=patient, visit=visit, visit_pseudonym="")
+
+    return list(map(revealed, plans))
+
+
+def _hidden(plans: Sequence[ExamPlan], key: Path) -> list[ExamPlan]:
+    """The exams under pseudonyms, with each visit's number in place of its date."""
+    real = [plan for plan in plans if not plan.visit_pseudonym]
+    spellings = {
+        name_key(row["name"]): row["name"] for row in read_key(key).values() if row["kind"] == "patient"
+    }
+    real = [replace(plan, patient=spellings.get(name_key(plan.patient), plan.patient)) for plan in real]
+    exams = assign_pseudonyms(key, "exam", (plan.name for plan in real))
+    patients = assign_pseudonyms(key, "patient", (plan.patient for plan in real if plan.patient))
+    visits = assign_pseudonyms(key, "visit", (f"{plan.patient}: {plan.visit}" for plan in real if plan.visit))
+    hidden = [
+        replace(
+            plan,
+            name=exams[plan.name],
+            patient=patients.get(plan.patient, ""),
+            visit=str(plan.visit_number or ""),
+            visit_pseudonym=visits.get(f"{plan.patient}: {plan.visit}", ""),
+        )
+        for plan in real
+    ]
+    # The table's own order would give the patients away.
+    hidden += [plan for plan in plans if plan.visit_pseudonym]
+    return sorted(
+        hidden, key=lambda plan: (plan.patient, plan.visit_number, "" if plan.patient else plan.name)
+    )

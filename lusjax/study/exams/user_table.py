@@ -1,0 +1,132 @@
+"""The user's table of which clip shows which zone of which exam."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lusjax.errors import LusjaxError, SettingsError
+from lusjax.io.tables import Row, read_table
+from lusjax.study.protocols import PROTOCOLS, ExamPlan, name_key
+
+_REQUIRED = {
+    "file": ("file name", "clip", "video", "video file", "source", "path"),
+    "zone": ("lung zone", "zone id"),
+}
+# A table may have several of these, such as a visit and its date. The first that it has is used.
+_PATIENT = ("patient", "patient id", "subject", "subject id")
+_VISIT = ("visit", "visit id", "visit number", "time point", "visit date")
+_OPTIONAL = {
+    "exam": ("exam id", "examination", "exam name"),
+    **dict.fromkeys(("protocol", *_PATIENT, *_VISIT), ()),
+}
+_SIZES = "6, 8, 12 or 28"
+
+
+@dataclass
+class TableExam:
+    """An exam as a table gives it.
+
+    Attributes:
+        row: Its first row, for messages.
+        is_sized: Whether the user stated its protocol.
+        clips: The zone of each of its clips, which are whatever `read_exams` was told to find.
+    """
+
+    plan: ExamPlan
+    row: Row
+    is_sized: bool
+    clips: dict[Hashable, str] = field(default_factory=dict)
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The rows of a table of file, zone, and exam or patient."""
+    rows = read_table(path, _REQUIRED, _OPTIONAL)
+    if not {"exam", *_PATIENT} & rows[0].cells.keys():
+        raise LusjaxError(f"{path.name}: no column named 'exam' or 'patient'")
+    return rows
+
+
+def read_exams(
+    rows: Sequence[Row], find: Callable[[Row], Hashable], size: int | None = None
+) -> list[TableExam]:
+    """The exams of a table. Rows are of one exam if they agree in its name, its patient and its visit.
+
+    An exam's protocol is its cell in a `protocol` column, else `size`, else the smallest that has every
+    zone in the table.
+
+    Args:
+        find: Gives the clip that a row names.
+    """
+    SettingsError.unless(size is None or size in PROTOCOLS, f"an exam has {_SIZES} zones, not {size}")
+    zones, plans = [_zone(row) for row in rows], _plans(rows)
+    stated: dict[tuple, int] = {}
+    for row, plan in zip(rows, plans, strict=True):
+        if (own := _size(row)) and (above := stated.setdefault(plan.identity, own)) != own:
+            raise row.error(f"{plan.name!r} has {own} zones here, but {above} above")
+    unstated = {zone for plan, zone in zip(plans, zones, strict=True) if plan.identity not in stated}
+    smallest = next((n for n, protocol in PROTOCOLS.items() if unstated <= set(protocol.zones)), 28)
+    exams, places = dict[tuple, TableExam](), dict[Hashable, TableExam]()
+    for row, plan, zone in zip(rows, plans, zones, strict=True):
+        plan.size = stated.get(plan.identity) or size or smallest
+        exam = exams.setdefault(plan.identity, TableExam(plan, row, plan.identity in stated or bool(size)))
+        if zone not in PROTOCOLS[plan.size].zones:
+            raise row.error(f"the {plan.size}-zone protocol has no zone {zone}")
+        if row.text("file"):
+            other = places.setdefault(clip := find(row), exam)
+            if other.clips.setdefault(clip, zone) != zone or other is not exam:
+                raise row.error(
+                    f"{row.text('file')!r} is already zone {other.clips[clip]} of {other.plan.title!r}"
+                )
+    return list(exams.values())
+
+
+def _plans(rows: Sequence[Row]) -> list[ExamPlan]:
+    """Each row's exam. Without a column of their names, each visit of a patient is an exam."""
+    is_named = "exam" in rows[0].cells
+    for row in rows:
+        if is_named and not row.text("exam"):
+            raise row.error("the exam is empty; name it on every row")
+    names = [name_key(row.text("exam")) for row in rows]
+    patients = _filled(rows, _PATIENT, names, is_named)
+    visits = _filled(rows, _VISIT, list(zip(names, map(name_key, patients), strict=True)), is_named)
+    return [
+        ExamPlan(row.text("exam") or f"{patient} {visit}".strip(), 0, patient, visit)
+        for row, patient, visit in zip(rows, patients, visits, strict=True)
+    ]
+
+
+def _filled(
+    rows: Sequence[Row], headings: Sequence[str], exams: Sequence[Hashable], is_named: bool
+) -> list[str]:
+    """A column's cells. A named exam needs its patient and visit on one row only, as in merged cells."""
+    column = next((heading for heading in headings if heading in rows[0].cells), "")
+    stated: dict[Hashable, dict[str, str]] = defaultdict(dict)
+    for row, exam in zip(rows, exams, strict=True):
+        if text := row.text(column):
+            stated[exam].setdefault(name_key(text), text)
+    for row, exam in zip(rows, exams, strict=True):
+        if column and not row.text(column) and (len(stated[exam]) > 1 or not is_named):
+            raise row.error(f"the {column} is empty; name it on every row")
+    return [
+        row.text(column) or min(stated[exam].values(), default="")
+        for row, exam in zip(rows, exams, strict=True)
+    ]
+
+
+def _zone(row: Row) -> str:
+    text = re.sub(r"zone|[\W_]", "", row.text("zone").casefold())
+    match = re.fullmatch(r"(r|l|right|left|rt|lt)?(\d{1,2})(r|l|right|left|rt|lt)?", text)
+    if not match or bool(match[1]) == bool(match[3]):
+        raise row.error(f"the zone {row.text('zone')!r} needs a side and a number, such as R1 or left 3")
+    return f"{(match[1] or match[3])[0].upper()}{int(match[2])}"
+
+
+def _size(row: Row) -> int | None:
+    if not (text := row.text("protocol")):
+        return None
+    match = re.fullmatch(r"(6|8|12|28)([.,]0+|[- ]?zones?)?", text.casefold())
+    if not match:
+        raise row.error(f"the protocol {text!r} is not {_SIZES}")
+    return int(match[1])

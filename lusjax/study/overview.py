@@ -1,0 +1,98 @@
+"""All that a folder of B-line results knows of its study: clips, exams, readings and their agreement."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lusjax.io.results import Record
+from lusjax.metrics.agreement import Agreement, Rating
+from lusjax.study.clip_index import clip_check, patient_in_name, unknown_patients_note
+from lusjax.study.exams.scoring import Course, ScoredExam, score_exams
+from lusjax.study.listing import Listing
+from lusjax.study.output_folder import OutputFolder
+from lusjax.study.readings import Reading
+from lusjax.study.readings.agreement import agreement_notes, study_agreement
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A study, as its tables and its report show it.
+
+    Attributes:
+        id: Tells it from every other study.
+        method: The detector's, in the latest command.
+        rows: Those of the summary, each with its `check`, `patient`, `exam` id and `zone`.
+        readings: By source, for the clips that have any.
+        notes: What must be known before the agreement is quoted.
+    """
+
+    id: str
+    method: str
+    rows: list[Record]
+    skipped: list[tuple[str, str | None]]
+    courses: list[Course]
+    readings: dict[str, list[Reading]]
+    agreements: list[Agreement]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, listing: Listing) -> "Overview":
+        """Score the exams of a folder's listing, and compare its raters."""
+        (rows, skipped), patients = listing.tables(), known_patients(listing)
+        entries = {entry.row["source"]: entry for entry in listing.shown}
+        for row in rows:
+            entry = entries[row["source"]]
+            row |= {"check": clip_check(entry.fingerprint), "patient": patients.get(entry.source)}
+            row |= {"exam": entry.exam, "zone": entry.zone}
+        readings = {
+            row["source"]: listing.readings[row["id"]] for row in rows if row["id"] in listing.readings
+        }
+        machine = {
+            row["source"]: Rating(row.get("b_line_count"), row.get("lus_score"), row["status"] == "ok")
+            for row in rows
+        }
+        agreements = study_agreement(
+            machine, readings, {row["source"]: row["patient"] or row["id"] for row in rows}
+        )
+        notes = agreement_notes(agreements, readings)
+        if unknown := sum(not row["patient"] for row in rows if row["source"] in readings):
+            notes.append(
+                unknown_patients_note(unknown, "give `blines --exams` a table with a patient column")
+            )
+        if absent := len(listing.readings) - len(readings):
+            notes.append(f"Clips that were read, but have since changed or left the summary: {absent}.")
+        methods = [method.get("settings", {}).get("method", "") for method in listing.methods.values()]
+        return cls(
+            listing.id,
+            "".join(methods[-1:]),
+            rows,
+            skipped,
+            score_exams(listing),
+            readings,
+            agreements,
+            notes,
+        )
+
+    @property
+    def disputed(self) -> list[str]:
+        """The clips on which the readers differ."""
+        return [row["source"] for row in self.rows if row["reader_status"] == "disputed"]
+
+    @property
+    def exams(self) -> list[ScoredExam]:
+        """Every exam, by patient and visit."""
+        return [exam for course in self.courses for exam in course.exams]
+
+
+def results_folder(path: Path) -> OutputFolder | None:
+    """The output folder of `lusjax blines` at `path`, if it is one."""
+    return OutputFolder.existing(path, "blines results")
+
+
+def known_patients(listing: Listing) -> dict[str, str]:
+    """Each clip's patient: its exam's, or the one in its name. Failing both, an exam is one patient."""
+    plans, patients = {plan.id: plan for plan in listing.exams}, {}
+    for entry in listing.entries:
+        plan = plans[entry.exam] if entry.exam is not None else None
+        if patient := (plan and plan.patient) or patient_in_name(entry.source) or (plan and plan.name):
+            patients[entry.source] = patient
+    return patients

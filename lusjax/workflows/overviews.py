@@ -1,0 +1,66 @@
+"""The files that describe a whole study of clips, which `blines` and `review` both keep true."""
+
+from dataclasses import fields
+
+from lusjax.evaluation.output import format_record
+from lusjax.lines import Summary
+from lusjax.report.agreement import PLOT, bland_altman_png
+from lusjax.report.blines import render_report
+from lusjax.report.page import REPORT
+from lusjax.study.exams.tables import format_totals, format_zones
+from lusjax.study.listing import Listing
+from lusjax.study.overview import Overview
+from lusjax.study.protocols import TOTALS, ZONES
+from lusjax.study.readings import settle
+from lusjax.study.readings.tables import (
+    DISAGREEMENTS,
+    READINGS,
+    format_disagreements,
+    format_readings,
+    reading_cells,
+)
+
+SUMMARY_COLUMNS = [*(field.name for field in fields(Summary) if field.name != "reason"), "frames"]
+AGREEMENT = "agreement.json"
+_OF_EXAMS, _OF_READINGS = (TOTALS, ZONES), (READINGS, DISAGREEMENTS, AGREEMENT, PLOT)
+
+
+def require_free_overviews(listing: Listing) -> None:
+    """Refuse to go on if a file that the listing calls for has been edited."""
+    listing.folder.require_free(
+        *(_OF_EXAMS if listing.exams else ()), *(_OF_READINGS if listing.readings else ())
+    )
+
+
+def write_overviews(listing: Listing, report: bool) -> Overview:
+    """Write the exams' tables, the readings' and the report, and remove any that the study has no more."""
+    study, files = Overview.of(listing), dict[str, str | bytes | None]()
+    plot = bland_altman_png(study.agreements)
+    if study.exams:
+        files |= {TOTALS: format_totals(study.exams), ZONES: format_zones(study.exams)}
+    if study.readings:
+        rows = [
+            {
+                **reading_cells(reading),
+                "file": row["source"],
+                "patient": row["patient"],
+                "clip_check": row["check"],
+                "disputed": " ".join(settle(study.readings[row["source"]]).disputed),
+            }
+            for row in study.rows
+            for reading in study.readings.get(row["source"], ())
+        ]
+        files |= {
+            READINGS: format_readings(rows),
+            DISAGREEMENTS: format_disagreements(row for row in rows if row["disputed"]),
+            AGREEMENT: format_record({"notes": study.notes, "agreement": study.agreements}),
+            PLOT: plot,
+        }
+    for name in (*_OF_EXAMS, *_OF_READINGS):
+        if content := files.get(name):
+            listing.folder.write(name, content)
+        else:
+            listing.folder.remove(name)
+    if report:
+        listing.folder.write(REPORT, render_report(study, plot))
+    return study

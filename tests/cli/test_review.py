@@ -1,0 +1,145 @@
+import json
+import shutil
+
+import pytest
+
+from tests.studies import CONSOLIDATION, TrueLines, analyse, table, write_clips
+
+FINDINGS = {"R1": 0, "R2": 1, "R3": 3, "L1": 3, "L2": 4, "L3": CONSOLIDATION}
+HEAD = "file,rater,b_line_count,lus_score,note\n"
+ANN = "R1,Ann,0,0,\nR2,Ann,2,0,\nR3,Ann,3,1,\nL1,Ann,3,1,\nL2,Ann,5,1,\nL3,Ann,0,3,consolidated\n"
+EXAM = "file,zone,patient\n" + "".join(f"{zone},{zone},P1\n" for zone in FINDINGS)
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    return write_clips(tmp_path_factory.mktemp("ward") / "export", FINDINGS, frames=2)
+
+
+@pytest.fixture
+def out(clips, tmp_path):
+    return analyse(clips, tmp_path / "out", EXAM, report=False)
+
+
+@pytest.fixture
+def review(out, tmp_path, run_cli):
+    def run(text, *options, status=0):
+        (tmp_path / "readings.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        code, printed, errors = run_cli("review", out, tmp_path / "readings.csv", *options)
+        assert code == status, errors
+        return printed + errors
+
+    return run
+
+
+def readers(out):
+    return {
+        r["source"]: (r["reader_b_line_count"], r["reader_lus_score"]) for r in table(out / "summary.csv")
+    }
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_readings_stand_beside_the_machines_figures_and_reach_the_totals(out, review):
+    machine = table(out / "summary.csv")
+    review(HEAD + "L3,Ann,0,3,\nR2,Ann,,1,\nR1,,,,\n")
+    (exam,) = table(out / "exam_totals.csv")
+    assert [exam[f"{by}lus_total"] for by in ("", "reader_", "corrected_")] == ["", "", "7"]
+    assert exam["corrected_b_line_total"] == "11"
+    assert "4 new, 2 changed" in review(HEAD + ANN)
+    assert all(
+        old.items() <= new.items() for old, new in zip(machine, table(out / "summary.csv"), strict=True)
+    )
+    (exam,) = table(out / "exam_totals.csv")
+    assert (exam["reader_b_line_total"], exam["reader_lus_total"], exam["b_line_partial_sum"]) == (
+        "13",
+        "6",
+        "11",
+    )
+    (pair,) = json.loads((out / "agreement.json").read_text())["agreement"]
+    assert pair["counts"]["figures"]["mean_error"] == {"value": -0.4, "interval_95": None}
+    assert (out / "bland_altman.png").exists() and not (out / "report.html").exists()
+
+
+def test_readings_survive_other_settings_and_new_names_but_not_another_clip(clips, out, review, tmp_path):
+    review(HEAD + ANN)
+    before, exported = readers(out), (out / "all_readings.csv").read_bytes()
+    analyse(clips.parent, out, detector=TrueLines("cps"), report=False)
+    assert readers(out) == {f"export/{name}": figures for name, figures in before.items()}
+    assert "0 new, 0 changed" in review(exported)
+
+    own = shutil.copytree(clips, tmp_path / "moved")
+    analyse(own, out, report=False)
+    write_clips(own, {"R2": 2}, frames=2, first_seed=50)
+    analyse(own, out, report=False)
+    assert readers(out) == before | {"R2": ("", "")}
+    assert "'R2' is not the clip that was read" in review(exported, status=1)
+
+
+def test_a_disagreement_is_listed_until_it_is_adjudicated(out, review):
+    text = review(HEAD + ANN + "R1,Bo,0,0,\nR3,Bo,4,1,a fourth at the edge\n")
+    assert "disagree: 1 (R3)" in text and "Ann against Bo" in text
+    assert (readers(out)["R1"], readers(out)["R3"]) == (("0", "0"), ("", "1"))
+    listed = [(row["file"], row["rater"], row["disputed"]) for row in table(out / "disagreements.csv")]
+    assert listed == [("R3", "Ann", "b_line_count"), ("R3", "Bo", "b_line_count")]
+    assert [table(out / "exam_totals.csv")[0][f"{by}_b_line_total"] for by in ("reader", "corrected")] == [
+        "",
+        "",
+    ]
+    review(HEAD + "R3,adjudicator,4,,\n")
+    assert (readers(out)["R3"], table(out / "disagreements.csv")) == (("4", "1"), [])
+    review(HEAD + "R1,Ann,0,0,", "--withdraw", "Adjudicator", "--withdraw", "bo")
+    assert readers(out)["R3"] == ("3", "1")
+
+
+def test_a_table_as_excel_saves_it(out, review):
+    text = "Lesung März;;\r\n;;\r\nFile;Reader;B-line count;LUS score;Comments\r\n"
+    text += "r2;Jürgen;2,0;0;a, b\r\nL3;Jürgen;Not assessable;;\r\n"
+    review(text.encode("cp1252"))
+    kept = [
+        (row["file"], row["rater"], row["b_line_count"], row["assessable"])
+        for row in table(out / "all_readings.csv")
+    ]
+    assert kept == [("L3", "Jürgen", "", "false"), ("R2", "Jürgen", "2", "true")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "messages"),
+    [
+        (
+            "R9,Ann,1,0,\nR1,Ann,1,4,",
+            ["line 3: no clip is named 'R9'", "line 4: lus_score '4' is not a whole"],
+        ),
+        ("R1,Ann,-1,0,\nR2,Ann,99,,\nR3,Ann,2.5,,", ["'-1'", "'99'", "'2.5'"]),
+        ("R1,,1,0,", ["no rater is named"]),
+        ("L1,BO,4,1,", ["reads 'L1' otherwise in readings.csv, line 2"]),
+        ("R1,Ann,not assessable,2,", ["not assessable, but has a lus_score"]),
+    ],
+)
+def test_every_fault_is_named_and_nothing_is_changed(out, review, rows, messages):
+    before = contents(out)
+    text = review(HEAD + "L1,Bo,3,1,\n" + rows, status=1)
+    assert all(message in text for message in messages)
+    assert contents(out) == before
+
+
+def test_an_edited_output_is_never_replaced_and_other_folders_are_refused(out, review, run_cli, tmp_path):
+    (out / "disagreements.csv").write_text("mine")
+    before = contents(out)
+    assert "disagreements.csv was written or edited by something else" in review(HEAD + ANN, status=2)
+    assert contents(out) == before
+    assert run_cli("review", tmp_path, tmp_path / "readings.csv")[0] == 2
+
+
+def test_real_names_join_pseudonymised_results_which_then_serve_as_labels(clips, tmp_path, run_cli):
+    out, key, readings = tmp_path / "out", tmp_path / "key.csv", tmp_path / "readings.csv"
+    analyse(clips, out, EXAM, report=False, key=key)
+    assert "these results have no readings" in run_cli("evaluate", "lines", out, "--labels", out)[2]
+    readings.write_text(HEAD + ANN.replace("R1,", "export/R1,"))
+    assert run_cli("review", out, readings)[0] == 1
+    assert run_cli("review", out, readings, "--pseudonyms", key)[0] == 0
+    for labels in (out, out / "summary.csv"):
+        status, printed, _ = run_cli("evaluate", "lines", out, "--labels", labels)
+        assert status == 0 and "Clips: 6. Patients: 1." in printed and "4 with B-lines" in printed

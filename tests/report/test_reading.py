@@ -1,0 +1,192 @@
+"""Reading a study in the page, and what becomes of the readings."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+from lusjax.io.results import read_lines
+from tests.studies import CONSOLIDATION, analyse, table, write_clips
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+FINDINGS = {"a": 1, "b": 3, "c": CONSOLIDATION, "d": 0, "e": 4, "f": None}
+MARKUP = "=1+<img src=x onerror=alert(1)> \"é', #?%20;"
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    return write_clips(tmp_path_factory.mktemp("reading") / "clips", FINDINGS)
+
+
+@pytest.fixture(scope="module")
+def analysed(clips):
+    return analyse(clips, clips.with_name("out"), "file,zone,patient\na,R1,Adams\nb,R2,Adams")
+
+
+@pytest.fixture
+def out(analysed, tmp_path):
+    return shutil.copytree(analysed, tmp_path / "out")
+
+
+def start(page, rater):
+    page.get_by_label("Reader").fill(rater)
+    page.keyboard.press("Enter")
+    expect(page.locator("#picture")).to_be_visible()
+    return page
+
+
+def export(page, path):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    download.value.save_as(path)
+    expect(page.locator("#unexported")).to_be_empty()
+    return path
+
+
+def figures(path):
+    return {row["file"]: (row["b_line_count"], row["lus_score"], row["assessable"]) for row in table(path)}
+
+
+def test_work_survives_a_reload_and_goes_by_file_to_another_browser(open_report, out, tmp_path):
+    page = start(open_report(out), "Ann")
+    page.keyboard.type("an2ssn")
+    page.get_by_role("group", name="Your LUS score").get_by_role("button", name="3").click()
+    page.keyboard.type("nx")
+    page.get_by_label("Note").fill("a 3 x n")
+    page.reload()
+    expect(page.locator("#progress-text")).to_have_text("4 of 5 read")
+    expect(page.locator("#unexported")).to_have_text("4 readings not exported")
+    expect(page.get_by_label("Note")).to_have_value("a 3 x n")
+    file = export(page, tmp_path / "ann.csv")
+    assert figures(file) == {
+        "a": ("1", "0", "true"),
+        "b": ("2", "1", "true"),
+        "c": ("", "3", "true"),
+        "d": ("", "", "false"),
+    }
+
+    with (tmp_path / "excel.csv").open("w", newline="") as saved:
+        rows = [
+            [cell.upper() if cell in ("true", "false") else cell for cell in row.values()]
+            for row in table(file)
+        ]
+        csv.writer(saved, delimiter=";").writerows([["My readings"], list(table(file)[0]), *rows])
+    other = open_report(out, locale="de")
+    other.set_input_files("#import-file", tmp_path / "excel.csv")
+    expect(other.locator("#progress-text")).to_have_text("4 of 5 read")
+    assert export(other, tmp_path / "again.csv").read_bytes() == file.read_bytes()
+
+
+def test_work_is_never_mixed_with_another_studys_another_readers_or_lost_to_another_tab(
+    open_report, out, clips, tmp_path
+):
+    first, second = start(open_report(out), "Ann"), open_report(out, "#clip=b")
+    first.keyboard.press("5")
+    second.keyboard.press("6")
+    expect(first.locator("#progress-text")).to_have_text("2 of 5 read")
+    file = export(first, tmp_path / "ann.csv")
+    expect(start(first, "Bo").locator("#progress-text")).to_have_text("0 of 5 read")
+
+    same_clips = start(open_report(analyse(clips / "a", tmp_path / "same")), "Ann")
+    expect(same_clips.locator("#progress-text")).to_have_text("0 of 1 read")
+    namesakes = write_clips(tmp_path / "namesakes", {"a": 2, "b": 2}, first_seed=40)
+    page = open_report(analyse(namesakes, tmp_path / "other"))
+    page.set_input_files("#import-file", file)
+    expect(page.get_by_role("alert")).to_contain_text(
+        "Nothing was imported from ann.csv: row 2: “a” is not a clip"
+    )
+
+
+def test_an_import_keeps_newer_work_and_a_reading_can_be_taken_back(open_report, out, run_cli, tmp_path):
+    page = start(open_report(out), "Ann")
+    page.keyboard.type("4n4")
+    old = export(page, tmp_path / "old.csv")
+    assert run_cli("review", out, old)[0] == 0
+    page.reload()
+    page.get_by_role("group", name="Your B-line count").get_by_role("button", name="4").click()
+    page.set_input_files("#import-file", old)
+    expect(page.get_by_role("alert")).to_contain_text("has not been exported: 1")
+    assert "1 withdrawn" in run_cli("review", out, export(page, tmp_path / "new.csv"))[1]
+    assert list(figures(out / "all_readings.csv")) == ["a"]
+
+
+def test_blind_mode_hides_the_machine_and_shuffles(open_report, out, tmp_path):
+    page = start(open_report(out, "#clip=e&blind=1"), "Ann")
+    page.goto((out / "report.html").as_uri() + "#clip=b&sort=-b_line_count&tab=exams")
+    page.reload()
+    expect(page.locator("#picture")).to_be_visible()
+    expect(page.locator("#chosen")).to_contain_text("Clip ")
+    for hidden in ("#b_lines", "#pleura", "#timeline", "#exam", "#accept", "#worst"):
+        expect(page.locator(hidden)).to_be_hidden()
+    seen = page.inner_text("body")
+    assert not any(word in seen for word in ("Adams", "Evidence", "consolidation", "assessed", "failed"))
+    page.keyboard.type("ad")
+    expect(page.locator("#marks path")).to_have_count(0)
+    expect(page.locator("#progress-text")).to_have_text("0 of 5 read")
+    orders = set()
+    for rater in ("Bo", "Cy", "Di", "Ed"):
+        start(page, rater).keyboard.type("0n1n2n3n4")
+        rows = table(export(page, tmp_path / "blind.csv"))
+        assert {row["blind"] for row in rows} == {"true"}
+        orders.add("".join(row["b_line_count"] for row in rows))
+    assert len(orders) > 1 and all(sorted(order) == list("01234") for order in orders)
+
+
+def test_lines_are_added_moved_and_deleted_in_the_clips_own_pixels(open_report, out, tmp_path):
+    page = start(open_report(out, "#clip=b&frame=2"), "Ann")
+    left, middle, right = read_lines(out / "b.json")[1].frames[2].b_lines
+    page.get_by_role("button", name="Edit lines").click()
+    on_screen = """([x, y]) => { const { corner, scale } = player.clip().place;
+        const point = new DOMPoint((x - corner[0]) * scale[0], (y - corner[1]) * scale[1]);
+        const found = point.matrixTransform(byId("lines").getScreenCTM()); return [found.x, found.y]; }"""
+
+    def at(x, y):
+        return page.evaluate(on_screen, [x, y])
+
+    page.mouse.click(*at(*middle.origin))
+    page.keyboard.press("Delete")
+    page.mouse.move(*at(*left.origin))
+    page.mouse.down()
+    page.mouse.move(*at(left.origin[0] - 5, left.origin[1] + 2))
+    page.mouse.up()
+    page.mouse.click(*at(*middle.origin))
+    page.reload()
+    expect(page.locator("#marks [data-mark]")).to_have_count(3)
+    (row,) = table(export(page, tmp_path / "ann.csv"))
+    moved, kept, added = json.loads(row["drawn_lines"])["2"]
+    assert moved[:2] == pytest.approx([left.origin[0] - 5, left.origin[1] + 2], abs=0.6)
+    assert kept[:4] == pytest.approx([*right.origin, *right.end], abs=0.1)
+    assert added[:4] == pytest.approx([*middle.origin, *middle.end], abs=2)  # It follows its beam.
+
+
+def test_markup_quotes_and_formulas_stay_text(open_report, run_cli, tmp_path):
+    clips = write_clips(tmp_path / "clips", {MARKUP: 1})
+    (clips / f"{MARKUP}.txt").write_text("a stray")
+    cell, script = '"' + MARKUP.replace('"', '""') + '"', "-</script></template><script>alert(2)</script>"
+    out = analyse(
+        clips, tmp_path / "out", f"file,zone,exam,patient,visit\n{cell},R1,{script},{cell},@{script}"
+    )
+    page = start(open_report(out), MARKUP)
+    page.keyboard.press("2")
+    page.get_by_label("Note").fill(script)
+    export(page, out / "exported.csv")
+    (tmp_path / "bo.csv").write_text(
+        f"file,rater,b_line_count,note\n{cell},+$\\bad$,5,{cell}", encoding="utf-8"
+    )
+    assert run_cli("review", out, out / "exported.csv", tmp_path / "bo.csv")[0] == 0
+    assert run_cli("evaluate", "lines", out, "--labels", out, "--out", out / "scores")[0] == 0
+    page.reload()
+    expect(page.locator("#chosen")).to_have_text(MARKUP)
+    expect(page.locator("#others")).to_contain_text(f"{MARKUP}: 2 B-lines, “{script}”")
+    expect(page.locator("#exam h3")).to_contain_text(script)
+    for tab in ("Exams", "Agreement", "Skipped"):
+        page.get_by_role("button", name=tab).click()
+        assert MARKUP in page.inner_text("#browser")
+    tables = {path.name: table(path) for path in out.rglob("*.csv")}
+    assert len(tables) == 8
+    for rows in tables.values():
+        cells = [cell for row in rows for cell in row.values()]
+        assert any(cell.startswith("'" + MARKUP) for cell in cells)
+        assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)

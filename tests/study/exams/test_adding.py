@@ -1,0 +1,110 @@
+"""Exams from one command to the next."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lusjax.errors import LusjaxError
+from tests.studies import TrueLines, analyse, table, write_clips
+
+ZONES = ["R1", "R2", "R3", "L1", "L2", "L3"]
+HEAD = "file,exam,zone,patient,visit\n"
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    """Two visits whose clips have the same names: 3 B-lines in each zone, and then 1."""
+    folder = tmp_path_factory.mktemp("clips")
+    for seed, (visit, count) in enumerate({"visit1": 3, "visit2": 1}.items()):
+        write_clips(folder / visit, dict.fromkeys(ZONES, count), frames=2, first_seed=10 * seed)
+    return folder
+
+
+def rows(exam, patient="", visit="", folder="", zones=ZONES):
+    return "".join(f"{folder}{zone},{exam},{zone},{patient},{visit}\n" for zone in zones)
+
+
+def totals(out, *columns):
+    return [tuple(row[column] for column in columns) for row in table(out / "exam_totals.csv")]
+
+
+def test_visits_add_up_and_outlast_a_command_on_their_parent_folder(clips, tmp_path):
+    out = tmp_path / "out"
+    analyse(clips / "visit2", out, HEAD + rows("b", "P1", "day 10"), report=False)
+    analyse(clips / "visit1", out, HEAD + rows("a", "p1", "day 2"), report=False)
+    columns = ("patient", "visit", "visit_number", "b_line_total", "b_line_total_change", "lus_total_change")
+    expected = [("P1", "day 2", "1", "18", "0", "0"), ("P1", "day 10", "2", "6", "-12", "-6")]
+    assert totals(out, *columns) == expected
+    analyse(clips, out, report=False)
+    assert (totals(out, *columns), len(table(out / "summary.csv"))) == (expected, 12)
+    last = table(out / "exam_zones.csv")[-1]
+    assert (last["visit"], last["source"], last["b_line_count_change"]) == ("day 10", "visit2/L3", "-2")
+
+
+def test_one_growing_table_may_name_the_clips_of_earlier_commands(clips, tmp_path):
+    first = HEAD + rows("a", folder="visit1/")
+    out = analyse(clips / "visit1", tmp_path / "out", first, report=False)
+    analyse(clips / "visit2", out, first + rows("b", folder="visit2/"), report=False)
+    assert totals(out, "exam", "b_line_total") == [("a", "18"), ("b", "6")]
+    with pytest.raises(LusjaxError, match="no clip is named 'visit3/R1'"):
+        analyse(clips / "visit2", out, HEAD + rows("c", folder="visit3/"), report=False)
+
+
+def test_a_corrected_table_replaces_its_exam_and_a_reused_name_is_refused(clips, tmp_path):
+    out = analyse(clips / "visit1", tmp_path / "out", HEAD + rows("typo"), report=False)
+    analyse(clips / "visit1", out, HEAD + rows("a"), report=False)
+    analyse(clips / "visit1", out, HEAD + rows("a", zones=ZONES[:3]), report=False)
+    assert totals(out, "exam", "missing_zones") == [("a", "L1 L2 L3")]
+    with pytest.raises(LusjaxError, match="already have an exam 'a', with another clip of zone R1"):
+        analyse(clips / "visit2", out, HEAD + rows("a"), report=False)
+    assert len(table(out / "summary.csv")) == 6
+    analyse(clips / "visit2", out, HEAD + rows("a", zones=ZONES[3:]), report=False)
+    assert totals(out, "exam", "b_line_total") == [("a", "12")]
+
+
+def test_a_later_visit_that_lacks_its_last_zones_keeps_the_protocol(clips, tmp_path):
+    out = analyse(clips / "visit1", tmp_path / "out", HEAD + rows("a", "P") + ",a,R4,P,\n", report=False)
+    analyse(clips / "visit2", out, HEAD + rows("b", "P"), report=False)
+    assert totals(out, "protocol", "b_line_total") == [("8", ""), ("8", "")]
+
+
+def test_an_exam_takes_no_figures_of_other_settings_or_of_another_clip_in_its_place(clips, tmp_path):
+    own = shutil.copytree(clips / "visit1", tmp_path / "export")
+    out = analyse(own, tmp_path / "out", HEAD + rows("a"), report=False)
+    shutil.copy(clips / "visit2/R1", own / "R1")
+    analyse(own, out, report=False)
+    assert totals(out, "missing_zones") == [("R1",)]
+    analyse(clips / "visit2/R2", out, detector=TrueLines("cps"), report=False)
+    assert {row["missing"] for row in table(out / "exam_zones.csv")} == {"no clip", "other settings"}
+
+
+def test_shards_make_one_exam(clips, tmp_path):
+    for part, total in ((0, ""), (1, "18")):
+        out = analyse(clips / "visit1", tmp_path / "out", HEAD + rows("a"), report=False, shard=(part, 2))
+        assert totals(out, "b_line_total") == [(total,)]
+
+
+def test_under_pseudonyms_a_patient_has_one_name_and_no_date_gets_out(clips, tmp_path):
+    out, key = tmp_path / "out", tmp_path / "key.csv"
+    analyse(clips / "visit2", out, HEAD + rows("Doe 2031-04-17", "Doe", "2031-04-17"), key=key)
+    assert totals(out, "visit") == [("1",)]
+    analyse(clips / "visit1", out, HEAD + rows("Doe 2031-03-29", "DOE", "2031-03-29"), key=key)
+    (patient,) = {row["pseudonym"] for row in table(key) if row["kind"] == "patient"}
+    assert totals(out, "patient", "visit", "b_line_total_change") == [
+        (patient, "1", "0"),
+        (patient, "2", "-12"),
+    ]
+    for file in (file for file in out.rglob("*") if file.is_file() and file.suffix not in (".js", ".png")):
+        assert not any(secret in file.read_text() for secret in ("Doe", "DOE", "2031-", "visit1"))
+
+
+def test_the_exams_of_the_first_release_survive(clips, tmp_path):
+    out = shutil.copytree(Path(__file__).parents[2] / "stored-0.1.0/blines", tmp_path / "out")
+    before = table(out / "exam_zones.csv")
+    analyse(clips / "visit1", out, HEAD + rows("new"), report=False)
+    analyse(clips / "visit2", out, report=False)
+    assert totals(out, "exam", "b_line_partial_sum") == [("visit 1", "1"), ("new", "18")]
+    assert all(
+        old.items() <= new.items() for old, new in zip(before, table(out / "exam_zones.csv"), strict=False)
+    )
