@@ -19,9 +19,18 @@ class NotAssessable(LusjaxError):
     """A scan that the weights cannot judge. It gets a reason and no number."""
 
 
+def check_kind(kind: type, **arguments: object) -> None:
+    """Raise `SettingsError` for a named argument that is not of this kind. None passes."""
+    wanted = {"Integral": "a whole number", "Real": "a number"}.get(kind.__name__, f"a {kind.__name__}")
+    for name, value in arguments.items():
+        if value is not None and not isinstance(value, kind):
+            raise SettingsError(f"{name} must be {wanted}, not {type(value).__name__}")
+
+
 def check_setting_ranges(settings: object, **limits: tuple[float, float]) -> None:
     """Raise `SettingsError` for a named setting that lies outside its (low, high). None passes."""
     for name, (low, high) in limits.items():
         value = getattr(settings, name)
+        SettingsError.unless(not isinstance(value, str), f"{name} must be a number, not {value!r}")
         if value is not None and not low <= value <= high:
             raise SettingsError(f"{name} is {value:g}; it must be from {low:g} to {high:g}")

@@ -9,7 +9,7 @@ from lusjax.errors import LusjaxError
 
 def as_path(path: str | os.PathLike[str]) -> Path:
     """A caller's path, with `~` expanded. Anything else gets an error that says what it is."""
-    LusjaxError.unless(isinstance(path, str | os.PathLike), f"a path is needed, not a {type(path).__name__}")
+    LusjaxError.unless(isinstance(path, str | os.PathLike), f"a path is needed, not {type(path).__name__}")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on a file named ~x)
 
 

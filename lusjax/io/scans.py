@@ -1,5 +1,6 @@
 """Files of channel data, told apart by their content."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,14 +31,22 @@ def write_scan(scan: Scan, path: Path | str, compact: bool = False) -> None:
     >>> lusjax.write_scan(lusjax.read_scan("scan.h5"), "small.h5", compact=True)
     """
     LusjaxError.unless(
-        isinstance(scan, Scan), f"write_scan takes a Scan and then a path, not a {type(scan).__name__}"
+        isinstance(scan, Scan), f"write_scan takes a Scan and then a path, not {type(scan).__name__}"
     )
     target = Path(os.path.realpath(as_path(path)))
     LusjaxError.unless(not target.is_dir(), f"{path}: is a folder")
     check_size(*scan.data.shape)
-    # From this version on, HDF5 keeps checksums of its own structures.
-    with atomic_path(target) as unfinished, h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
-        zea.write(file, scan, compact)
+    try:
+        # From this version on, HDF5 keeps checksums of its own structures.
+        with atomic_path(target) as unfinished, h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
+            zea.write(file, scan, compact)
+    except OSError as error:
+        cause = (
+            "a file stands where its folder should"
+            if isinstance(error, FileExistsError)
+            else os.strerror(error.errno or errno.EIO)
+        )
+        raise LusjaxError(f"{path}: cannot be written: {cause}") from error
 
 
 def read_scan(path: Path | str, frame: int = 0) -> Scan:
@@ -58,6 +67,16 @@ def read_scan(path: Path | str, frame: int = 0) -> Scan:
             frame in range(recording.frames), f"it has no frame {frame}, only 0 to {recording.frames - 1}"
         )
         return _finite(recording.read(int(frame)))
+
+
+def as_scan(source: Scan | str | os.PathLike[str]) -> Scan:
+    """A caller's `Scan`, or the first frame of their file."""
+    if isinstance(source, Scan):
+        return source
+    LusjaxError.unless(
+        isinstance(source, str | os.PathLike), f"a Scan or its file is needed, not {type(source).__name__}"
+    )
+    return read_scan(Path(source))
 
 
 def read_scans(path: Path | str) -> Iterator[Scan]:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lusjax.errors import LusjaxError
-from lusjax.io.scans import is_scan_file, read_scan, read_scans, write_scan
+from lusjax.io.scans import as_scan, is_scan_file, read_scan, read_scans, write_scan
 from lusjax.physics.beamforming import beamform
 from lusjax.scan import Probe, Transmits, Truth
 from tests.echoes import PROBE, miss_in_wavelengths, point_scan, walking
@@ -151,3 +151,14 @@ def test_damage_is_an_error_or_leaves_the_samples_alone(sound_file, place, cut):
         assert "\n" not in str(error)
     else:
         assert not cut and np.array_equal(data, SCAN.data)
+
+
+def test_a_scan_or_its_file_is_taken_and_anything_else_is_named(path):
+    assert as_scan(SCAN) is SCAN
+    np.testing.assert_array_equal(as_scan(str(path)).data, SCAN.data)
+    with pytest.raises(LusjaxError, match="a Scan or its file is needed, not ndarray"):
+        as_scan(SCAN.data)
+    with pytest.raises(LusjaxError, match="a Scan and then a path"):
+        write_scan(path, SCAN)
+    with pytest.raises(LusjaxError, match="cannot be written"):
+        write_scan(SCAN, path / "inner.h5")
