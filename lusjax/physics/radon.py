@@ -47,7 +47,7 @@ def _checked(function: Function) -> Function:
         if (size := given.get(last)) is None and last == "offsets":
             return function(arrays, angles.reshape(-1), None)
         sides, (count, form) = (
-            np.ravel(size),
+            np.asarray(size).ravel(),
             ((1, "a number") if last == "offsets" else (2, "(rows, columns)")),
         )
         whole = len(sides) == count and sides.dtype.kind in "iu" and sides.min() > 0

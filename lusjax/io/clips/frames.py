@@ -111,16 +111,19 @@ def used_scale(frames: Iterable[np.ndarray], stated: int) -> int:
 
 
 def colour_of_rgb(rgb: UInt8[np.ndarray, "row column 3"]) -> Callable[[], Mask]:
-    """`Decoded.coloured` for an RGB frame. It keeps a quarter of the pixels, as video does."""
-    kept, shape = rgb[::2, ::2].copy(), rgb.shape[:2]
-    return lambda: _enlarged(np.ptp(kept, axis=-1) > _STRONG_RGB_SPREAD, shape)
+    """`Decoded.coloured` for an RGB frame. It looks at a quarter of the pixels, as video does."""
+    planes = np.moveaxis(rgb[::2, ::2], -1, 0).copy()
+    return _packed(np.ptp(planes, axis=0) > _STRONG_RGB_SPREAD, rgb.shape)
 
 
-def colour_of_chroma(chroma: Iterable[np.ndarray], shape: tuple[int, ...]) -> Callable[[], Mask]:
+def colour_of_chroma(chroma: Iterable[Frame], shape: tuple[int, ...]) -> Callable[[], Mask]:
     """`Decoded.coloured` for the Cb and Cr planes of a frame of `shape`, at any resolution."""
-    kept = np.stack(list(chroma))
-    return lambda: _enlarged(np.abs(kept.astype(np.int16) - 128).max(axis=0) > _STRONG_CHROMA, shape)
+    blue, red = chroma
+    least, most = np.minimum(blue, red), np.maximum(blue, red)
+    return _packed((least < 128 - _STRONG_CHROMA) | (most > 128 + _STRONG_CHROMA), shape)
 
 
-def _enlarged(mask: Mask, shape: tuple[int, ...]) -> Mask:
-    return np.asarray(Image.fromarray(mask).resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+def _packed(mask: Mask, shape: tuple[int, ...]) -> Callable[[], Mask]:
+    """Keep a bit for each pixel of `mask`, and enlarge it to `shape` only if it is asked for."""
+    bits, size = np.packbits(mask, axis=1).tobytes(), mask.shape[::-1]
+    return lambda: np.asarray(Image.frombytes("1", size, bits).resize((shape[1], shape[0])))
