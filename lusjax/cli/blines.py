@@ -34,16 +34,14 @@ def command(
         ),
     ] = None,
     exams: Annotated[
-        Path | None, Option(metavar="CSV", help="A table of file, exam and zone, to total.")
+        Path | None, Option(metavar="CSV", help="A table of file, exam, zone, patient and visit, to total.")
     ] = None,
     zones: Annotated[
         int | None, Option(help="The exams' protocol: 6, 8, 12 or 28. By default, the smallest that fits.")
     ] = None,
     pseudonyms: Annotated[
         Path | None,
-        Option(
-            metavar="KEYFILE", help="Replace the names of files and exams, and keep the key in this CSV file."
-        ),
+        Option(metavar="KEYFILE", help="Replace every name and visit, and keep the key in this CSV file."),
     ] = None,
     report: Annotated[bool, Option(help="Draw report.html, and each clip's worst frame.")] = True,
     video: Annotated[bool, Option("--video", help="Draw an annotated mp4 of each clip.")] = False,

@@ -13,7 +13,7 @@ from lusjax.lines import ClipLines, Summary
 from lusjax.metrics.agreement import Agreement, Rating
 from lusjax.metrics.lines import Box
 from lusjax.metrics.study import Case, Tolerance, Truth, score_clip
-from lusjax.study.clip_index import ClipIndex, patient_in_name, unknown_patients_note
+from lusjax.study.clip_index import ClipIndex, patient_in_name
 from lusjax.study.readings import ADJUDICATOR, Reading, rater_key, settle
 from lusjax.study.readings.agreement import agreement_notes, study_agreement
 
@@ -90,7 +90,10 @@ def pair_labels(
         for source, found in (by_clip | by_rater).items()
     }
     if unnamed := sum(not patient for patient in named.values()):
-        notes.append(unknown_patients_note(unnamed, "give a patient column or --patient-pattern"))
+        notes.append(
+            f"Clips of no known patient: {unnamed}. Each counts as a patient of its own, which may make the "
+            "intervals too narrow; give a patient column or --patient-pattern."
+        )
     return Study(by_clip, {source: patient or source for source, patient in named.items()}, notes)
 
 

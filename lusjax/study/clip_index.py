@@ -95,11 +95,3 @@ def patient_in_name(name: str, pattern: str | None = None) -> str:
         raise SettingsError(f"the patient pattern is not a regular expression: {error}") from None
     match = compiled.search(name)
     return (match[min(compiled.groups, 1)] or "").casefold() if match else ""
-
-
-def unknown_patients_note(count: int, remedy: str) -> str:
-    """The warning that goes with intervals over clips of no known patient."""
-    return (
-        f"Clips of no known patient: {count}. Each counts as a patient of its own, which may make the "
-        f"intervals too narrow; {remedy}."
-    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lusjax.io.results import Record
 from lusjax.metrics.agreement import Agreement, Rating
-from lusjax.study.clip_index import clip_check, patient_in_name, unknown_patients_note
+from lusjax.study.clip_index import clip_check, patient_in_name
 from lusjax.study.exams.scoring import Course, ScoredExam, score_exams
 from lusjax.study.listing import Listing
 from lusjax.study.output_folder import OutputFolder
@@ -54,9 +54,10 @@ class Overview:
             machine, readings, {row["source"]: row["patient"] or row["id"] for row in rows}
         )
         notes = agreement_notes(agreements, readings)
-        if unknown := sum(not row["patient"] for row in rows if row["source"] in readings):
+        if unknown := len(readings.keys() - known_patients(listing, or_exams=False).keys()):
             notes.append(
-                unknown_patients_note(unknown, "give `blines --exams` a table with a patient column")
+                f"Clips of no known patient: {unknown}. Each exam, or else each clip, counts as a patient, "
+                "which may make the intervals too narrow; give blines --exams a patient column."
             )
         if absent := len(listing.readings) - len(readings):
             notes.append(f"Clips that were read, but have since changed or left the summary: {absent}.")
@@ -88,11 +89,12 @@ def results_folder(path: Path) -> OutputFolder | None:
     return OutputFolder.existing(path, "blines results")
 
 
-def known_patients(listing: Listing) -> dict[str, str]:
-    """Each clip's patient: its exam's, or the one in its name. Failing both, an exam is one patient."""
+def known_patients(listing: Listing, or_exams: bool = True) -> dict[str, str]:
+    """Each clip's patient: its exam's, or the one in its name. Failing both, its exam may stand for one."""
     plans, patients = {plan.id: plan for plan in listing.exams}, {}
     for entry in listing.entries:
         plan = plans[entry.exam] if entry.exam is not None else None
-        if patient := (plan and plan.patient) or patient_in_name(entry.source) or (plan and plan.name):
+        exam = plan.title if plan and or_exams else ""
+        if patient := (plan and plan.patient) or patient_in_name(entry.source) or exam:
             patients[entry.source] = patient
     return patients

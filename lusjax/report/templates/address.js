@@ -2,7 +2,9 @@
 const address = (() => {
   const MOST_WRITES_A_SECOND = 8; // Browsers ignore a page that writes its history too often.
   const parse = () => new URLSearchParams(location.hash.slice(1));
-  let state = parse(), writes = [], waiting = null;
+  let state = parse(),
+    writes = [],
+    waiting = null;
 
   function write(isStep) {
     clearTimeout(waiting);

@@ -1,7 +1,10 @@
 // The chosen file and its pictures, the tabs and the keys. The other parts listen with on() and bind keys.
 const report = (() => {
-  const listeners = {}, keys = {};
-  let chosen = null, loading = null, cameByTabKey = false;
+  const listeners = {},
+    keys = {};
+  let chosen = null,
+    loading = null,
+    cameByTabKey = false;
 
   const on = (name, listener) => (listeners[name] ??= []).push(listener);
   const emit = (name, value) => listeners[name]?.forEach((listener) => listener(value));
@@ -11,7 +14,8 @@ const report = (() => {
     if (!row) return;
     if (row !== chosen) address.set({ clip: table.look.link(row), frame: null }, true);
     show(row);
-    if (getComputedStyle(byId("detail")).position === "static") byId("detail").scrollIntoView({ block: "nearest" });
+    if (getComputedStyle(byId("detail")).position === "static")
+      byId("detail").scrollIntoView({ block: "nearest" });
   }
 
   function show(row) {
@@ -60,7 +64,8 @@ const report = (() => {
     byId("filter").value = address.get("filter");
     showTab();
     table.list();
-    const wanted = address.get("clip"), rows = table.listed();
+    const wanted = address.get("clip"),
+      rows = table.listed();
     const named = data.rows.find((row) => row.source === wanted || row.id === wanted);
     const row = named ?? rows.find((other) => other.view) ?? rows[0] ?? data.rows[0];
     if (!row) return;

@@ -11,7 +11,8 @@ function element(tag, properties = {}, ...children) {
 // The files, sorted and filtered as the address says. One page of rows is drawn, however many there are.
 const table = (() => {
   const PAGE_ROWS = 200;
-  const [head] = byId("results").tHead.rows, [body] = byId("results").tBodies;
+  const [head] = byId("results").tHead.rows,
+    [body] = byId("results").tBodies;
   const collator = new Intl.Collator(undefined, { numeric: true });
   const figures = data.columns.map((column, i) => ({
     ...column,
@@ -33,7 +34,11 @@ const table = (() => {
     moreColumns: () => [],
   };
   const columns = () => [file, ...(look.showsMachine() ? [...figures, status] : []), ...look.moreColumns()];
-  let listed = [], places = new Map(), drawn = new Map(), first = 0, marked = null;
+  let listed = [],
+    places = new Map(),
+    drawn = new Map(),
+    first = 0,
+    marked = null;
 
   // The whole phrase if anything holds it, so that "visit 2" does not find every 2; or else all its words.
   function matching(items, textOf) {
@@ -44,7 +49,10 @@ const table = (() => {
     return items.filter((_, i) => wanted.every((word) => texts[i].includes(word)));
   }
 
-  const detailOf = (row) => [look.place(row), row.version && look.showsMachine() && `by lusjax ${row.version}`].filter(Boolean).join(" · ");
+  const detailOf = (row) =>
+    [look.place(row), row.version && look.showsMachine() && `by lusjax ${row.version}`]
+      .filter(Boolean)
+      .join(" · ");
 
   function wordsOf(row) {
     const machine = row.status === "ok" ? "ok assessed" : `${row.status}: ${row.reason}`;
@@ -53,13 +61,17 @@ const table = (() => {
 
   function list() {
     listed = matching(look.rows(), wordsOf);
-    const [, minus, key] = address.get("sort").match(/^(-?)(.*)/), sign = minus ? -1 : 1;
+    const [, minus, key] = address.get("sort").match(/^(-?)(.*)/),
+      sign = minus ? -1 : 1;
     const by = columns().find((column) => column.key === key);
     if (by) {
       const compare = by.isNumber // Rows without the figure stay at the bottom either way.
         ? ([a], [b]) => (a === null) - (b === null) || sign * (a - b)
         : ([a], [b]) => sign * collator.compare(a, b);
-      listed = listed.map((row) => [by.value(row), row]).sort(compare).map(([, row]) => row);
+      listed = listed
+        .map((row) => [by.value(row), row])
+        .sort(compare)
+        .map(([, row]) => row);
     }
     places = new Map(listed.map((row, place) => [row, place]));
     drawHeadings(by, minus);
@@ -70,17 +82,24 @@ const table = (() => {
 
   function drawHeadings(sorted, isDescending) {
     const focused = head.contains(document.activeElement) ? document.activeElement.value : null;
-    head.replaceChildren(...columns().map((column) => {
-      const button = element("button", { value: column.key, title: column.help ?? "" }, column.heading.replace("-", "-\u2060"));
-      const descends = column.key === sorted?.key ? !isDescending : column.isNumber;
-      button.onclick = () => {
-        address.set({ sort: (descends ? "-" : "") + column.key }, true);
-        list();
-      };
-      const cell = element("th", { scope: "col", className: column.isNumber ? "number" : "" }, button);
-      if (column.key === sorted?.key) cell.setAttribute("aria-sort", isDescending ? "descending" : "ascending");
-      return cell;
-    }));
+    head.replaceChildren(
+      ...columns().map((column) => {
+        const button = element(
+          "button",
+          { value: column.key, title: column.help ?? "" },
+          column.heading.replace("-", "-\u2060"),
+        );
+        const descends = column.key === sorted?.key ? !isDescending : column.isNumber;
+        button.onclick = () => {
+          address.set({ sort: (descends ? "-" : "") + column.key }, true);
+          list();
+        };
+        const cell = element("th", { scope: "col", className: column.isNumber ? "number" : "" }, button);
+        if (column.key === sorted?.key)
+          cell.setAttribute("aria-sort", isDescending ? "descending" : "ascending");
+        return cell;
+      }),
+    );
     [...head.querySelectorAll("button")].find((button) => button.value === focused)?.focus();
   }
 
@@ -95,11 +114,13 @@ const table = (() => {
 
   function drawPage(start, count = PAGE_ROWS) {
     first = start;
-    drawn = new Map(listed.slice(first, first + count).map((row) => {
-      const line = element("tr", { tabIndex: -1, row }, ...cellsOf(row));
-      line.dataset.status = row.status;
-      return [row, line];
-    }));
+    drawn = new Map(
+      listed.slice(first, first + count).map((row) => {
+        const line = element("tr", { tabIndex: -1, row }, ...cellsOf(row));
+        line.dataset.status = row.status;
+        return [row, line];
+      }),
+    );
     body.replaceChildren(...drawn.values());
     body.closest(".scroll").scrollTop = 0;
     byId("pages").hidden = listed.length <= count;
@@ -110,7 +131,8 @@ const table = (() => {
   }
 
   function highlight() {
-    const before = body.querySelector('[tabindex="0"]'), line = drawn.get(marked);
+    const before = body.querySelector('[tabindex="0"]'),
+      line = drawn.get(marked);
     before?.removeAttribute("aria-current");
     before?.setAttribute("tabindex", "-1");
     line?.setAttribute("aria-current", "true");
@@ -119,11 +141,13 @@ const table = (() => {
 
   // Marks a row, and scrolls the table to it, but never the page.
   function mark(row) {
-    const hadFocus = body.contains(document.activeElement), place = places.get(row);
+    const hadFocus = body.contains(document.activeElement),
+      place = places.get(row);
     marked = row;
     if (place !== undefined && !drawn.has(row)) drawPage(place - (place % PAGE_ROWS));
     else highlight();
-    const line = drawn.get(row), box = body.closest(".scroll");
+    const line = drawn.get(row),
+      box = body.closest(".scroll");
     if (!line) return;
     if (hadFocus) line.focus({ preventScroll: true });
     const lowest = line.offsetTop + line.offsetHeight - box.clientHeight;

@@ -136,7 +136,8 @@ def _revealed(plans: Sequence[ExamPlan], key: Path) -> list[ExamPlan]:
         if plan.name not in names:
             return replace(plan, visit_pseudonym=plan.visit_pseudonym or plan.name)
         patient = names.get(plan.patient, "")
-        visit = names.get(plan.visit_pseudonym, "").removeprefix(f"{patient}:").strip()
+        visit = names.get(plan.visit_pseudonym, "") if plan.visit_pseudonym != plan.name else ""
+        visit = visit.removeprefix(f"{patient}:").strip()
         return replace(plan, name=names[plan.name], patient=patient, visit=visit, visit_pseudonym="")
 
     return list(map(revealed, plans))

@@ -24,7 +24,9 @@
     if (document.body.dataset.showing !== "exams") return byId("patients").replaceChildren();
     const courses = new Set(table.matching(data.exams, wordsOf).map((exam) => exam.course));
     const nothing = element("p", {}, `No exam matches “${address.get("filter")}”.`);
-    byId("patients").replaceChildren(...(courses.size ? [...courses].map((n) => copyOf(`course-${n}`)) : [nothing]));
+    byId("patients").replaceChildren(
+      ...(courses.size ? [...courses].map((n) => copyOf(`course-${n}`)) : [nothing]),
+    );
     markOnly(byId("patients"), `[data-exam="${shown}"]`);
   }
 

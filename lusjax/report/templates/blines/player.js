@@ -1,17 +1,27 @@
 // Plays a clip's pictures under its lines, over a timeline of its figures.
 const player = (() => {
   const toggles = [...document.querySelectorAll("[data-kind]")];
-  let clip = null, at = 0, timer = null, keepsPlaying = false;
+  let clip = null,
+    at = 0,
+    timer = null,
+    keepsPlaying = false;
 
   const pathOf = (lines) => lines.map((points) => `M${points.join("L")}`).join("");
   const tick = (index) => `M${index + 0.5},0V1`;
 
   function drawLane(id, top, unit) {
-    const lane = byId(id), values = clip[id];
+    const lane = byId(id),
+      values = clip[id];
     const bars = (height) => values.map((value, i) => `M${i},1h1v${-height(value)}h-1z`).join("");
     lane.setAttribute("viewBox", `0 0 ${values.length} 1`);
-    lane.querySelector(".values").setAttribute("d", bars((value) => value / top));
-    lane.querySelector(".unseen").setAttribute("d", bars((value) => Number(value === null)));
+    lane.querySelector(".values").setAttribute(
+      "d",
+      bars((value) => value / top),
+    );
+    lane.querySelector(".unseen").setAttribute(
+      "d",
+      bars((value) => Number(value === null)),
+    );
     lane.querySelector(".worst").setAttribute("d", clip.worst === null ? "" : tick(clip.worst));
     byId(`${id}-scale`).textContent = `scale 0–${top}${unit}`;
   }
@@ -20,11 +30,17 @@ const player = (() => {
     at = Math.max(0, Math.min(clip.frames.length - 1, position));
     const frame = clip.frames[at];
     byId("picture").src = frame.picture;
-    for (const { checked, dataset: { kind } } of toggles) {
+    for (const {
+      checked,
+      dataset: { kind },
+    } of toggles) {
       byId(kind).setAttribute("d", checked ? pathOf(frame[kind]) : "");
       if (kind === "b_lines") byId("bands").setAttribute("d", checked ? pathOf(frame.bands ?? []) : "");
     }
-    for (const [id, unit] of [["counts", ""], ["percents", "%"]]) {
+    for (const [id, unit] of [
+      ["counts", ""],
+      ["percents", "%"],
+    ]) {
       const value = clip[id][frame.index];
       byId(`${id}-now`).textContent = value === null ? "no pleura" : Math.round(value) + unit;
       byId(id).querySelector(".cursor").setAttribute("d", tick(frame.index));
@@ -46,7 +62,8 @@ const player = (() => {
 
   // Follows the clock rather than counting frames, so that the speed is true on any screen.
   function play() {
-    const { frames } = clip, first = frames[0].time;
+    const { frames } = clip,
+      first = frames[0].time;
     const loop = ((frames.at(-1).time - first) * frames.length) / (frames.length - 1);
     const start = performance.now() / 1000 - (frames[at].time - first);
     const advance = () => {
@@ -96,7 +113,8 @@ const player = (() => {
   }
 
   function showFigures(row) {
-    const figure = ({ heading, help }, i) => element("span", { title: help }, `${heading} `, element("b", {}, row.texts[i]));
+    const figure = ({ heading, help }, i) =>
+      element("span", { title: help }, `${heading} `, element("b", {}, row.texts[i]));
     const reason = element("span", { className: "warning" }, `${row.status}: ${row.reason}`);
     byId("figures").replaceChildren(...(row.reason ? [reason] : data.columns.map(figure)));
   }

@@ -1,14 +1,21 @@
 // The reader's name, blind mode, progress, and the form for the chosen clip.
 const reader = (() => {
-  let rater = work.setting("rater"), isBlind = false, shuffled = [], numbers = new Map();
+  let rater = work.setting("rater"),
+    isBlind = false,
+    shuffled = [],
+    numbers = new Map();
 
   const mine = (row = report.chosen()) => work.get(rater, row);
   const rates = (reading) => !reading.assessable || reading.count !== null || reading.score !== null;
   const isUnread = (row) => Boolean(row.view) && !rates(mine(row));
-  const brief = ({ assessable, count, score }) => (assessable === false ? "n/a" : `${count ?? "–"}/${score ?? "–"}`);
+  const brief = ({ assessable, count, score }) =>
+    assessable === false ? "n/a" : `${count ?? "–"}/${score ?? "–"}`;
 
   function inWords({ assessable, count, score, note }) {
-    const figures = [count === null ? "" : `${count} B-line${count === 1 ? "" : "s"}`, score === null ? "" : `LUS ${score}`];
+    const figures = [
+      count === null ? "" : `${count} B-line${count === 1 ? "" : "s"}`,
+      score === null ? "" : `LUS ${score}`,
+    ];
     return [...(assessable ? figures : ["not assessable"]), note && `“${note}”`].filter(Boolean).join(", ");
   }
 
@@ -29,14 +36,14 @@ const reader = (() => {
 
   const ownColumn = {
     key: "yours",
-    heading: "Your lines/LUS",
+    heading: "Your lines/\u2060LUS",
     isNumber: true,
     value: (row) => mine(row).count ?? (rates(mine(row)) ? -1 : null),
     text: (row) => (rates(mine(row)) ? brief(mine(row)) : "·"),
   };
   const readersColumn = {
     key: "readers",
-    heading: "Readers' lines/LUS",
+    heading: "Readers' lines/\u2060LUS",
     help: "What the readers agree on, or the adjudicator gave",
     isNumber: true,
     value: (row) => row.verdict?.count ?? null,
@@ -48,16 +55,22 @@ const reader = (() => {
     name: (row) => (isBlind ? `Clip ${numbers.get(row)}` : row.source),
     link: (row) => (isBlind ? row.id : row.source),
     place: (row) => (row.zone ? `${isBlind ? "zone" : `${data.exams[row.exam].title} ·`} ${row.zone}` : ""),
-    words: (row) => [rater && (isUnread(row) ? "unread" : ""), isBlind ? "" : row.verdict?.status ?? (rater ? "" : "unread")].join("\n"),
+    words: (row) =>
+      [
+        rater && (isUnread(row) ? "unread" : ""),
+        isBlind ? "" : (row.verdict?.status ?? (rater ? "" : "unread")),
+      ].join("\n"),
     showsMachine: () => !isBlind,
     moreColumns: () => (rater ? [ownColumn] : isReviewed && !isBlind ? [readersColumn] : []),
   });
 
   function showForm() {
-    const row = report.chosen(), reading = mine();
+    const row = report.chosen(),
+      reading = mine();
     for (const name of ["count", "score"]) {
       for (const button of byId(name).querySelectorAll("button")) {
-        if (button.matches("#count :last-child")) button.textContent = button.value = Math.max(10, reading.count);
+        if (button.matches("#count :last-child"))
+          button.textContent = button.value = Math.max(10, reading.count);
         button.setAttribute("aria-pressed", Number(button.value) === reading[name]);
       }
     }
@@ -66,16 +79,21 @@ const reader = (() => {
     byId("accept").disabled = row.status === "failed";
     if (byId("note").value !== reading.note) byId("note").value = reading.note;
     const joined = (row.readings ?? []).map((other) => `${other.rater}: ${inWords(other) || "lines only"}`);
-    const doubt = row.verdict?.status === "disputed" ? element("b", { className: "warning" }, "Disputed. ") : "";
+    const doubt =
+      row.verdict?.status === "disputed" ? element("b", { className: "warning" }, "Disputed. ") : "";
     byId("others")?.replaceChildren(doubt, joined.join(" · ") || "No reading of this clip has been joined.");
   }
 
   function showProgress() {
-    const readable = data.rows.filter((row) => row.view), read = readable.filter((row) => !isUnread(row)).length;
+    const readable = data.rows.filter((row) => row.view),
+      read = readable.filter((row) => !isUnread(row)).length;
     Object.assign(byId("progress"), { max: readable.length || 1, value: read });
     byId("progress-text").textContent = `${read} of ${readable.length} read`;
     const whose = (name) => (work.keyOf(name) === work.keyOf(rater) ? "" : ` of ${name}'s`);
-    const behind = work.raters().filter(([, count]) => count).map(([name, count]) => `${count} reading${count === 1 ? "" : "s"}${whose(name)}`);
+    const behind = work
+      .raters()
+      .filter(([, count]) => count)
+      .map(([name, count]) => `${count} reading${count === 1 ? "" : "s"}${whose(name)}`);
     const danger = work.isSaved() ? "" : ", and this browser cannot keep them";
     byId("unexported").textContent = behind.length ? `${behind.join(" and ")} not exported${danger}` : "";
     byId("raters").replaceChildren(...work.raters().map(([name]) => element("option", { value: name })));
@@ -102,17 +120,27 @@ const reader = (() => {
   const toggleAssessable = () => rate({ ...NO_FIGURES, assessable: !mine().assessable });
 
   function accept() {
-    const row = report.chosen(), figure = (key) => row.values[data.columns.findIndex((column) => column.key === key)];
+    const row = report.chosen(),
+      figure = (key) => row.values[data.columns.findIndex((column) => column.key === key)];
     if (isBlind || row.status === "failed") return;
-    rate({ count: figure("b_line_count"), score: figure("lus_score"), assessable: row.status === "ok", accepted: true });
+    rate({
+      count: figure("b_line_count"),
+      score: figure("lus_score"),
+      assessable: row.status === "ok",
+      accepted: true,
+    });
   }
 
   function nextUnread() {
     if (!rater) return byId("rater").focus();
-    const rows = table.listed(), after = table.placeOf(report.chosen()) + 1;
+    const rows = table.listed(),
+      after = table.placeOf(report.chosen()) + 1;
     const next = rows.slice(after).find(isUnread) ?? rows.slice(0, after).find(isUnread);
     if (next) report.choose(next);
-    else tell(`You have read every clip${address.get("filter") ? " that the filter lists" : ""}. Export your work to hand it in.`);
+    else
+      tell(
+        `You have read every clip${address.get("filter") ? " that the filter lists" : ""}. Export your work to hand it in.`,
+      );
   }
 
   function tell(message) {
@@ -158,14 +186,16 @@ const reader = (() => {
   for (const name of ["count", "score"]) {
     byId(name).onclick = ({ target }) => target.matches("button") && give(name, Number(target.value));
   }
+  // Left with the focus, a clicked figure would be taken back by Enter.
+  byId("form").addEventListener("click", ({ target, detail }) => detail && target.closest("button")?.blur());
   byId("not-assessable").onclick = toggleAssessable;
   byId("accept").onclick = accept;
   byId("note").oninput = ({ target }) => change({ note: target.value });
   byId("next-unread").onclick = nextUnread;
   byId("notice").lastChild.onclick = () => tell("");
   byId("export").onclick = () => {
-    if (work.rowsOf(rater).length) transfer.exportWork(rater);
-    tell(work.rowsOf(rater).length ? "" : `There is nothing to export under the name ${rater}.`);
+    if (work.rowsToExport(rater).length) transfer.exportWork(rater);
+    else tell(`There is nothing to export under the name ${rater}.`);
     showProgress();
   };
   byId("import").onclick = () => byId("import-file").click();

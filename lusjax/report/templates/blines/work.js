@@ -1,9 +1,18 @@
 // Readers' work, kept in the browser's storage: one item for each study, reader and clip, so that neither
 // another study nor another tab can overwrite it.
 const work = (() => {
-  const PREFIX = `lusjax/1/${data.study}/`, READING = `${PREFIX}reading/`;
-  const BLANK = { count: null, score: null, assessable: true, note: "", accepted: false, blind: false, lines: {} };
-  const items = new Map(); // by reader's key, then by row: { rater, id, reading, isExported, wasExported, joined }
+  const PREFIX = `lusjax/1/${data.study}/`,
+    READING = `${PREFIX}reading/`;
+  const BLANK = {
+    count: null,
+    score: null,
+    assessable: true,
+    note: "",
+    accepted: false,
+    blind: false,
+    lines: {},
+  };
+  const items = new Map(); // by reader's key, then by row
   const rowsById = new Map(data.rows.map((row) => [row.id, row]));
   let isSaved = true;
 
@@ -26,7 +35,8 @@ const work = (() => {
     items.clear();
     attempt((storage) => {
       for (const name of Object.keys(storage).filter((key) => key.startsWith(READING))) {
-        const item = JSON.parse(storage.getItem(name)), row = rowsById.get(item.id);
+        const item = JSON.parse(storage.getItem(name)),
+          row = rowsById.get(item.id);
         if (row) itemsOf(item.rater).set(row, item);
       }
     });
@@ -34,22 +44,33 @@ const work = (() => {
 
   // What `lusjax review` has joined stands, unless the reader has worked on the clip since.
   function get(rater, row) {
-    const item = itemsOf(rater).get(row), joined = joinedOf(rater, row);
+    const item = itemsOf(rater).get(row),
+      joined = joinedOf(rater, row);
     const isNewer = item && (!item.isExported || !joined || item.joined === textOf(joined));
-    return isNewer ? item.reading : joined ?? BLANK;
+    return isNewer ? item.reading : (joined ?? BLANK);
   }
 
-  function put(rater, row, reading, isExported = false) {
-    const joined = joinedOf(rater, row);
-    const isNothing = !joined && !itemsOf(rater).get(row)?.wasExported && textOf(reading) === textOf(BLANK);
-    const wasExported = isExported || itemsOf(rater).get(row)?.wasExported;
-    const item = { rater, id: row.id, reading, isExported: isExported || isNothing, wasExported, joined: textOf(joined) };
+  // Whether a file may hold this reader's reading of the clip, so that even a blank one must be exported.
+  const isHandedIn = (rater, row) => Boolean(joinedOf(rater, row) || itemsOf(rater).get(row)?.wasExported);
+  const isBlank = (reading) => textOf(reading) === textOf(BLANK);
+
+  function put(rater, row, reading, isInFile = false) {
+    const wasExported = isInFile || isHandedIn(rater, row);
+    const isExported = isInFile || (isBlank(reading) && !wasExported);
+    const item = {
+      rater,
+      id: row.id,
+      reading,
+      isExported,
+      wasExported,
+      joined: textOf(joinedOf(rater, row)),
+    };
     itemsOf(rater).set(row, item);
     attempt((storage) => storage.setItem(nameOf(item), JSON.stringify(item)));
   }
 
-  // The clips of a reader that go into an export: all that hold, or held, something.
-  const rowsOf = (rater) => data.rows.filter((row) => textOf(get(rater, row)) !== textOf(BLANK) || joinedOf(rater, row) || itemsOf(rater).get(row)?.wasExported);
+  const rowsToExport = (rater) =>
+    data.rows.filter((row) => !isBlank(get(rater, row)) || isHandedIn(rater, row));
 
   // [name, how many of their readings are in no file yet] of everybody who has worked in this browser.
   function raters() {
@@ -63,12 +84,15 @@ const work = (() => {
     load();
     report.emit("worked");
   });
-  addEventListener("beforeunload", (event) => !isSaved && raters().some(([, count]) => count) && event.preventDefault());
+  addEventListener(
+    "beforeunload",
+    (event) => !isSaved && raters().some(([, count]) => count) && event.preventDefault(),
+  );
   return {
     BLANK,
     get,
     put,
-    rowsOf,
+    rowsToExport,
     raters,
     keyOf,
     isSaved: () => isSaved,
