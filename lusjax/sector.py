@@ -32,6 +32,12 @@ class Sector:
     crop: tuple[float, float, float, float] | None = None
 
     def __post_init__(self) -> None:
+        for name in ("top_left", "top_right", "bottom_left", "bottom_right"):
+            corner = np.ravel(getattr(self, name))
+            SettingsError.unless(
+                len(corner) == 2, f"{name} must be (x, y); Sector.rectangle takes four numbers"
+            )
+            object.__setattr__(self, name, tuple(corner.tolist()))
         corners = np.array([self.top_left, self.top_right, self.bottom_left, self.bottom_right], float)
         SettingsError.unless(np.isfinite(corners).all(), "the sector's corners must be finite")
         SettingsError.unless(self.pixel_aspect > 0, f"pixel_aspect must be positive, not {self.pixel_aspect}")

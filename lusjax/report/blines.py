@@ -121,7 +121,7 @@ def clip_view(stream: ClipStream, lines: ClipLines, mask: Mask) -> bytes:
             "place": view.geometry,
             "step": step,
             "first": played.index(first),
-            "worst": lines.summary.worst_frame,
+            "worst": first if lines.summary.assessable else None,
             "timed": lines.frames[0].time_s is not None,
             "counts": [frame.b_line_count for frame in lines.frames],
             "percents": [frame.percent_pleura for frame in lines.frames],

@@ -1,6 +1,7 @@
 """The pictures of a clip in a results folder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from lusjax.clip import ClipStream
@@ -8,7 +9,7 @@ from lusjax.io.results import Record, lines_from_record
 from lusjax.report.blines import clip_view
 from lusjax.report.overlay import overlay_mp4, overlay_png
 from lusjax.report.page import VIEW
-from lusjax.report.privacy import visible_pixels
+from lusjax.report.privacy import visible_clip
 from lusjax.sector import Sector
 
 PICTURE, VIDEO = "{}.png", "{}.mp4"
@@ -24,7 +25,13 @@ class Illustrator:
 
     def draw(self, pattern: str, path: Path, record: Record) -> bytes | None:
         if path != self._path:
-            self._stream, self._lines = self._open(path), lines_from_record(record)
-            self._mask = visible_pixels(self._stream, self._lines, self._given_sector is not None)
+            self._lines = lines_from_record(record)
+            self._shown = visible_clip(self._open(path), self._lines, self._given_sector)
             self._path = path
-        return None if self._mask is None else DRAWINGS[pattern](self._stream, self._lines, self._mask)
+        if self._shown is None:
+            return None
+        stream, mask, frames = self._shown
+        lines = self._lines
+        if not lines.summary.assessable:  # it has no worst frame, and its middle one may be blanked
+            lines = replace(lines, summary=replace(lines.summary, worst_frame=frames[len(frames) // 2]))
+        return DRAWINGS[pattern](stream, lines, mask)

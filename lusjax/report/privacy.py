@@ -1,52 +1,103 @@
-"""Which pixels of a clip may be shown. Text beside the scan may name the patient."""
+"""What of a clip may be shown: only pixels and frames that were found to be ultrasound, without any text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
-from PIL import Image, ImageDraw
-from scipy import ndimage
-from scipy.spatial import ConvexHull
 
-from lusjax.blines.screen.support import scan_support, sketch_clip
-from lusjax.clip import ClipStream
+from lusjax.blines.screen.filters import Mask, dilated, enlarged
+from lusjax.blines.screen.survey import Survey, each_frame, frame_rate_hz, survey_clip
+from lusjax.blines.screen.views import View, find_views
+from lusjax.blines.screen.writing import Cells, inked_cells, whole_words
+from lusjax.clip import Clip, ClipStream
+from lusjax.errors import NotAssessable
 from lusjax.lines import ClipLines
+from lusjax.sector import Sector
 
-Mask = Bool[np.ndarray, "row column"]
+__all__ = ["Mask", "Visible", "longest_scan", "visible_clip", "visible_views"]
 
-_MIN_FLOOR = 0.15  # Among echoes, the darkest pixels are at least this share of the brightest nearby.
-_MIN_PART = 0.1  # of the largest part
+HOLD_S = 0.4  # text is hidden this long before and after it is seen, while it fades in or out
 
 
-def visible_pixels(stream: ClipStream, lines: ClipLines, sector_given: bool = False) -> Mask | None:
-    """The part of the sector that may be shown, or None if there is none.
+class Visible(NamedTuple):
+    """A clip in which all else is black.
 
-    A fitted sector can overshoot the scan, as where a fan was cropped, so it is cut to the outline of the
-    echoes. A still without a pleura is not shown at all: it may be a page of the patient's details.
+    Attributes:
+        mask: The pixels that any frame may show.
+        frames: The indices of the frames that show anything.
     """
-    if lines.sector is None or not (sector_given or lines.summary.assessable or len(lines.frames) > 1):
+
+    stream: ClipStream
+    mask: Mask
+    frames: tuple[int, ...]
+
+
+def visible_clip(stream: ClipStream, lines: ClipLines, given: Sector | None = None) -> Visible | None:
+    """What pictures of a clip must be drawn from, or None if it gets none.
+
+    A `given` sector can only narrow what is shown. A lone picture without a pleura is not shown at all,
+    since no motion vouches for it.
+    """
+    if lines.sector is None:
         return None
-    top, left, bottom, right = stream.region or (0, 0, *stream.shape)
-    mask = np.zeros(stream.shape, bool)
-    mask[top:bottom, left:right] = lines.sector.mask(stream.shape)[top:bottom, left:right]
-    if not sector_given:
-        mask &= _echo_outline(stream)
-    return mask if mask.any() else None
+    survey = survey_clip(stream)
+    try:
+        views = find_views(survey, given)
+    except NotAssessable:
+        return None
+    if len(views[0].frames) == 1 and not (lines.summary.assessable or stream.sector):
+        return None
+    visible = visible_views(survey, views)
+    return visible if visible.mask.any() else None
 
 
-def _echo_outline(stream: ClipStream) -> Mask:
-    """The convex hull of the large patches of echo. Text differs by the gaps between its strokes."""
-    outline = Image.new("1", stream.shape[::-1])
-    sketch = sketch_clip(stream)
-    if sketch is None or (support := scan_support(sketch.frames)) is None:
-        return np.asarray(outline)
-    mean = sketch.frames.mean(axis=0, dtype=np.float32)
-    mean -= np.percentile(mean, 0.5)
-    size = 2 * max(2, max(mean.shape) // 130) + 1
-    echo = support & (ndimage.grey_opening(mean, size) >= _MIN_FLOOR * ndimage.maximum_filter(mean, size))
-    labels, count = ndimage.label(ndimage.maximum_filter(ndimage.minimum_filter(echo, size), size))
-    if count:
-        areas = np.bincount(labels.ravel())[1:]
-        kept = np.r_[False, areas >= _MIN_PART * areas.max()][labels]
-        points = np.argwhere(kept & ~ndimage.binary_erosion(kept))
-        corners = points[ConvexHull(points).vertices] * sketch.stride + (sketch.top, sketch.left)
-        ImageDraw.Draw(outline).polygon(corners[:, ::-1].ravel().tolist(), fill=1)
-    return np.asarray(outline)
+def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
+    """What may be shown of a clip's longest scan, without the other frames, and its sector.
+
+    Raises:
+        NotAssessable: The clip has none.
+    """
+    survey = survey_clip(stream)
+    view = find_views(survey)[0]
+    shown, frames = visible_views(survey, [view]).stream, set(view.frames.tolist())
+
+    def chunks() -> Iterator[Clip]:
+        return (Clip(frame[None]) for index, frame in enumerate(each_frame(shown)) if index in frames)
+
+    return replace(shown, chunks=chunks), view.sector
+
+
+def visible_views(survey: Survey, views: list[View]) -> Visible:
+    """The echoes of `views`, in their own frames."""
+    stream = survey.clip
+    masks: dict[int, Mask] = {}
+    anywhere = np.zeros(stream.shape, bool)
+    text = np.zeros(survey.strokes.shape, bool)
+    for view in views:
+        mask = view.echoes & view.sector.mask(stream.shape)[view.region] & ~dilated(view.graphics.still, 3)
+        masks.update(dict.fromkeys(view.frames.tolist(), mask))
+        anywhere[view.region] |= mask
+        if stream.sector is None:
+            text[view.frames] = _text_cells(survey, view)
+
+    def chunks() -> Iterator[Clip]:
+        start = 0
+        for chunk in stream:
+            frames = np.zeros(chunk.frames.shape, np.uint8)
+            for index, (frame, shown) in enumerate(zip(chunk.frames, frames, strict=True), start):
+                if (mask := masks.get(index)) is not None:
+                    if text[index].any():
+                        mask = mask & ~enlarged(text[index], survey.cell, mask.shape)
+                    np.multiply(frame[survey.region], mask, out=shown[survey.region])
+            start += len(frames)
+            yield replace(chunk, frames=frames, coloured=None)
+
+    return Visible(replace(stream, chunks=chunks), anywhere, tuple(sorted(masks)))
+
+
+def _text_cells(survey: Survey, view: View) -> Cells:
+    """The cells of a view's frames that may hold writing, and those around them."""
+    ink = inked_cells(survey, view.frames, survey.cells(view.echoes)) | survey.cells(view.graphics.faint)
+    hold = 2 * round(HOLD_S * frame_rate_hz(survey.times_s)) + 1
+    return whole_words(dilated(ink.reshape(len(ink), -1), (hold, 1)).reshape(ink.shape))

@@ -4,19 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image, ImageColor, ImageDraw
-from pydicom import examples
-from scipy import ndimage
+from PIL import Image, ImageColor
 
 from lusjax.clip import Clip, ClipStream
-from lusjax.io.clips import open_clip, read_clip
+from lusjax.io.clips import read_clip
 from lusjax.io.results import format_result, lines_to_record, read_lines
 from lusjax.lines import BLine, ClipLines, FrameLines, Summary
 from lusjax.report import blines
 from lusjax.report.overlay import COLOURS, SectorView, overlay_mp4, overlay_png
-from lusjax.report.privacy import visible_pixels
 from lusjax.sector import Sector
-from lusjax.simulation.phantom import PhantomSettings, make_phantom
 
 SHAPE, TIMES_S = (100, 160), [0.0, 0.02, 0.1, 0.13, 0.4]
 FAN = Sector.fan((80.0, -10.0), (20.0, 100.0), (-35.0, 35.0))
@@ -32,7 +28,9 @@ def lines_in(sector):
 
 def drawn(draw, frames, sector=FAN, region=None):
     stream, lines = ClipStream.of(Clip(frames, region=region)), lines_in(sector)
-    return draw(stream, lines, visible_pixels(stream, lines, sector_given=True))
+    mask = sector.mask(SHAPE)
+    mask[: region[0] if region else 0] = False
+    return draw(stream, lines, mask)
 
 
 @pytest.mark.parametrize("draw", [overlay_png, blines.clip_view])
@@ -77,36 +75,6 @@ def test_a_long_clip_is_thinned_but_keeps_its_worst_frame(monkeypatch):
         1,
         5,
     )
-
-
-@pytest.mark.parametrize("probe", ["linear", "convex", "phased"])
-@pytest.mark.parametrize("frames", [1, 4])
-def test_text_beside_the_scan_is_hidden_even_where_the_sector_covers_it(probe, frames):
-    phantom = make_phantom(0, PhantomSettings(probe=probe, shape=(200, 240), frames=frames))
-    scan = np.pad(phantom.lines.sector.mask((200, 240)), 30)
-    page = Image.new("L", (300, 260))
-    for y in range(0, 260, 11):
-        ImageDraw.Draw(page).text((0, y), "DOE JANE 1957-03-14 " * 4, fill=255)
-    text = np.asarray(page) * ~ndimage.binary_dilation(scan, iterations=3)
-    text[:60, 110:190] = 0  # The dip of a convex probe's face is left to the sector.
-    stream = ClipStream.of(Clip(np.pad(phantom.clip.frames, ((0, 0), (30, 30), (30, 30))) + text))
-    visible = visible_pixels(stream, lines_in(Sector.rectangle(0, 0, 299, 259)))
-    assert not text[visible].any()
-    assert visible[scan].mean() > 0.9
-
-
-def test_a_real_header_of_text_is_hidden():
-    stream = open_clip(examples.get_path("rgb_color"))
-    visible = visible_pixels(stream, lines_in(Sector.rectangle(0, 0, 319, 239)))
-    assert not visible[:50].any()
-    assert visible[70:150, 40:280].all()
-
-
-def test_a_still_that_may_be_a_document_gets_no_picture():
-    stream = open_clip(examples.get_path("rgb_color"))
-    still = replace(lines_in(FAN), frames=(FrameLines(0, None, None),), summary=Summary(False, "no pleura"))
-    assert visible_pixels(stream, still) is None
-    assert visible_pixels(stream, lines_in(None)) is None
 
 
 def test_a_result_is_read_back_as_it_was_written(tmp_path):

@@ -1,96 +1,81 @@
-"""Which pixels of a clip belong to the scan, as opposed to background, banners, rulers and text."""
+"""Which pixels of a scene belong to the scan, as opposed to background, banners, rulers and text."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
 from scipy import ndimage
 
-from lusjax.clip import Clip
+from lusjax.blines.screen.background import Background, Level
+from lusjax.blines.screen.filters import Mask, dilated, eroded, hull, large_parts, opened
 
-SKETCH_SIDE = 540  # longer pictures are thinned to at most this many pixels a side
-SKETCH_FRAMES = 16  # between this many frames and twice as many are kept, spread over the clip
-LEVEL_TOLERANCE = 1.0  # grey levels by which compression moves a flat background
+SMALL_SIDE, SKETCH_SIDE = (
+    736,
+    540,
+)  # pictures that are not small are thinned to at most this many pixels a side
 MIN_SHARE = 0.03  # of the picture; less is a logo or a block of text, not a scan
+MIN_PART = 0.15  # of the main part
+RINGING_PIXELS, RINGING_SHARE = 8, 0.05  # how far compression spreads an edge, and what share of it
+MOST_RINGING = 6  # grey levels
+MOTION_WEIGHT = 4  # a moving pixel counts this much more in choosing the main part
 
 
-@dataclass(frozen=True)
-class Sketch:
-    """Some frames from all over a clip, with every `stride`-th pixel from (`top`, `left`)."""
-
-    frames: UInt8[np.ndarray, "frame row column"]
-    stride: int
-    top: int
-    left: int
-
-
-def sketch_clip(chunks: Iterable[Clip]) -> Sketch | None:
-    """Sample a clip of any length in bounded memory. None if every frame is blank."""
-    kept: list[np.ndarray] = []
-    seen, step = 0, 1
-    for chunk in chunks:
-        top, left, bottom, right = chunk.region or (0, 0, *chunk.frames.shape[1:])
-        stride = math.ceil(max(bottom - top, right - left) / SKETCH_SIDE)
-        # Thinning, unlike averaging, leaves the strokes of text thin and apart.
-        for frame in chunk.frames[:, top:bottom:stride, left:right:stride]:
-            if int(frame.max()) - int(frame.min()) <= 4:
-                continue
-            if seen % step == 0:
-                kept.append(frame.copy())
-            seen += 1
-            if len(kept) == 2 * SKETCH_FRAMES:
-                kept, step = kept[::2], 2 * step
-    return Sketch(np.stack(kept), stride, top, left) if kept else None
-
-
-def scan_support(frames: UInt8[np.ndarray, "frame row column"]) -> Bool[np.ndarray, "row column"] | None:
-    """The largest solid region that is not background. None if there is no such region of any size."""
-    mean = frames.mean(axis=0, dtype=np.float32)
-    still = np.ptp(frames, axis=0) <= 2 * LEVEL_TOLERANCE
-    size = 2 * max(2, round(max(mean.shape) / 130)) + 1
-    foreground = ~_background(mean, still)
-    solid = _opened(foreground & ~_lettering(mean, still, size), size)
-    solid = _opened(foreground & ~_opened(~solid, 3 * size), size)  # bright lines within the scan come back
+def scan_support(mean: Level, background: Background, lanes: Mask | None = None) -> Mask | None:
+    """The largest solid region that is not background, and what moves with it. None if there is none."""
+    size, foreground = solid_size(mean.shape), ~(background.empty | _ringing(mean, background.empty))
+    solid = opened(foreground & ~_lettering(mean, background.still, size), size)
+    solid = opened(foreground & ~opened(~solid, 3 * size), size)  # bright lines within the scan come back
+    if lanes is not None and lanes.any():  # compression smears a trace into a band, beside the scan too
+        solid = opened(solid & dilated(solid & ~lanes, (len(solid) // 6 * 2 + 1, size)), size)
     labels, count = ndimage.label(solid)
     if count == 0:
         return None
     areas = np.bincount(labels.ravel())[1:]
-    moving = np.bincount(labels.ravel(), ~still.ravel())[1:]
-    main = np.argmax(areas + 4 * moving)
+    moving = np.bincount(labels.ravel(), ~background.still.ravel())[1:]
+    main = np.argmax(areas + MOTION_WEIGHT * moving)
     # A shadow or poor contact can cut the scan in parts. Parts that move with it belong to it.
-    parts = (moving > 0.5 * areas) & (areas > 0.15 * areas[main])
+    parts = (moving > 0.5 * areas) & (areas > MIN_PART * areas[main])
     parts[main] = True
     support = np.r_[False, parts][labels]
     return support if support.mean() >= MIN_SHARE and is_large_enough(support) else None
 
 
-def is_large_enough(mask: Bool[np.ndarray, "row column"]) -> bool:
+def without_text(support: Mask, text: Mask) -> Mask:
+    """Without the text that clings to the scan from outside, which blur has made solid."""
+    size = solid_size(support.shape)
+    clear = opened(support & ~dilated(text, size), 2 * size + 1)
+    kept = support & (dilated(hull(large_parts(clear, 0.05 * clear.sum())), 3) | ~dilated(text, 3 * size))
+    kept = opened(kept, size)
+    return (
+        large_parts(kept, 0.05 * kept.sum()) if text.any() and kept.sum() > 0.5 * support.sum() else support
+    )
+
+
+def sketch_stride(shape: tuple[int, ...]) -> int:
+    """Every so many pixels make a sketch, on which the scan is looked for."""
+    return 1 if max(shape) <= SMALL_SIDE else math.ceil(max(shape) / SKETCH_SIDE)
+
+
+def solid_size(shape: tuple[int, ...]) -> int:
+    """The side of a square that fits into a patch of echo, but into no letter or line."""
+    return 2 * max(2, round(max(shape) / 130)) + 1
+
+
+def is_large_enough(mask: Mask) -> bool:
     """Whether a region has the rows and columns that lines need."""
     return bool(min(mask.any(axis=0).sum(), mask.any(axis=1).sum()) >= 16)
 
 
-def _background(
-    mean: Float[np.ndarray, "row column"], still: Bool[np.ndarray, "row column"]
-) -> Bool[np.ndarray, "row column"]:
-    """Flat areas at the darkest level, and still ones at any common level (banners, margins)."""
-    flat = ndimage.maximum_filter(mean, 5) - ndimage.minimum_filter(mean, 5) <= LEVEL_TOLERANCE / 2
-    share = np.bincount(np.rint(mean[flat & still]).astype(int), minlength=256) / mean.size
-    background = _opened(mean <= np.percentile(mean, 0.5) + LEVEL_TOLERANCE, 3)
-    for level in np.flatnonzero(share > 0.01):
-        background |= _opened(still & (np.abs(mean - level) <= LEVEL_TOLERANCE), 3)
-    return background
+def _ringing(mean: Level, empty: Mask) -> Mask:
+    """The faint halo that compression leaves on the background, beside a bright edge."""
+    reach = 2 * RINGING_PIXELS + 1
+    beside = dilated(np.where(opened(empty, RINGING_PIXELS + 1), mean, -np.inf), reach)
+    departure = np.abs(mean - beside)
+    edge = np.maximum(dilated(mean, reach) - beside, beside - eroded(mean, reach))
+    return np.isfinite(beside) & (departure < np.minimum(RINGING_SHARE * edge, MOST_RINGING))
 
 
-def _lettering(
-    mean: Float[np.ndarray, "row column"], still: Bool[np.ndarray, "row column"], size: int
-) -> Bool[np.ndarray, "row column"]:
+def _lettering(mean: Level, still: Mask, size: int) -> Mask:
     """Around still, bright strokes with dark gaps. Blur and compression can make such text a solid block."""
     level = mean - np.percentile(mean, 0.5)
-    strokes = ndimage.maximum_filter(level * still, size)
-    return (strokes > 128) & (ndimage.grey_opening(level, size) < 0.15 * strokes)
-
-
-def _opened(mask: Bool[np.ndarray, "row column"], size: int) -> Bool[np.ndarray, "row column"]:
-    return ndimage.maximum_filter(ndimage.minimum_filter(mask, size), size)
+    strokes = dilated(level * still, size)
+    return (strokes > 128) & (opened(level, size) < 0.15 * strokes)

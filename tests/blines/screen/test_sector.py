@@ -5,12 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 from lusjax import Clip, Sector
 from lusjax.blines.screen.beam_grid import BeamGrid
-from lusjax.blines.screen.sector import find_sector
+from lusjax.blines.screen.segments import read_screen
+from lusjax.clip import ClipStream
 from lusjax.errors import SettingsError
 from lusjax.simulation.phantom import make_phantom, random_settings
+
+
+def find_sector(chunks):
+    return read_screen(ClipStream(lambda: iter(chunks), chunks[0].frames.shape[1:]), None).sector
 
 
 def overlap(found, true, shape):
@@ -96,5 +102,6 @@ def test_a_moving_banner_that_touches_a_fans_apex_stays_outside():
     fan = Sector.fan((200, 40), (0, 240), (-40, 40))
     shown = fan.mask((300, 400))
     shown[25:48, 150:250] = True
-    frames = np.random.default_rng(0).integers(40, 120, (4, 300, 400), np.uint8) * shown
+    speckle = ndimage.gaussian_filter(np.random.default_rng(0).normal(80, 80, (4, 300, 400)), (0, 1, 3))
+    frames = speckle.astype(np.uint8) * shown
     assert not find_sector([Clip(frames)]).mask((300, 400))[:36].any()

@@ -1,0 +1,149 @@
+"""Ink on a screen: text, traces, boxes, callipers and lines.
+
+A beam is wider than a pixel, so echoes change gently from side to side. Ink has sharp upright edges, and
+since it is opaque it also keeps its grey level while the scan moves around it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import UInt8
+
+from lusjax.blines.screen.filters import Frames, Mask, Picture, box_around, closed, dilated, eroded, opened
+
+STROKE_WIDTH = 7  # the most, in pixels, on a screen of up to `PLAIN_SIDE`
+PLAIN_SIDE = 800
+# Contrasts: the step in grey from one pixel to the next, on both sides of a stroke.
+SURE_INK = 60  # more than any echo has, even in a single frame
+LIKELY_INK = 40  # echoes seldom have it
+FAINT_INK = 16  # ink only if it is opaque and still
+SPECKLE_MARGIN = 5  # on coarse pictures, ink must also have this many times the speckle's usual contrast
+OPAQUE_SHARE = 0.3  # of its contrast, by which opaque ink may vary through noise and compression
+TINTED_SHARE = 0.7  # of the pixels as bright as the coloured ones
+FLANK_SHARE = 0.35  # of a stroke's contrast; what stands out that much beside it belongs to it
+
+
+def upright_strokes(pictures: UInt8[np.ndarray, "... row column"], gap: int = 1) -> np.ndarray:
+    """At each rising edge that is three pixels tall, the lesser of its step and a falling one's close by."""
+    rising, falling = (eroded(step, (3, 1)) for step in _steps(pictures, gap))
+    return np.minimum(rising, dilated(falling, (1, 2 * STROKE_WIDTH * gap - 1)))
+
+
+def _steps(pictures: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarray]:
+    """By how much the grey level rises, and falls, over `gap` pixels to the right."""
+    right = np.concatenate([pictures[..., gap:], pictures[..., -gap:]], axis=-1)
+    higher = np.maximum(pictures, right)
+    return higher - pictures, higher - right
+
+
+def _lines(picture: Picture, gap: int) -> Picture:
+    """The contrast of thin lines and dots, in any direction."""
+
+    def across(picture: Picture) -> Picture:
+        return np.minimum(*(dilated(step, (1, 4 * gap + 3)) for step in _steps(picture, gap)))
+
+    return np.maximum(across(picture), across(np.ascontiguousarray(picture.T)).T)
+
+
+def speckle_contrast(picture: Picture, gap: int = 1) -> float:
+    """The usual contrast of the strongest stroke nearby, among the echoes."""
+    echoes = opened(picture, STROKE_WIDTH * gap)[::4, ::4] > int(picture.min()) + 16
+    contrasts = dilated(upright_strokes(picture, gap), STROKE_WIDTH * gap)[::4, ::4][echoes]
+    return float(np.median(contrasts)) if len(contrasts) else 0.0
+
+
+@dataclass(frozen=True)
+class Graphics:
+    """The ink of a stretch of frames.
+
+    Attributes:
+        still: Ink that stays put.
+        faint: Strokes that stay put and may be ink: too doubtful to erase, but not to hide.
+        lanes: Where ink moves, or comes and goes, with at least `contrast`.
+    """
+
+    still: Mask
+    faint: Mask
+    lanes: Mask
+    contrast: float
+    gap: int
+
+    def within(self, mask: Mask) -> "Graphics":
+        """Only those that matter to `mask`."""
+        near = dilated(mask, 4 * STROKE_WIDTH * self.gap + 1)
+        return Graphics(self.still & near, self.faint & near, self.lanes & near, self.contrast, self.gap)
+
+    def erase(self, picture: Picture) -> Picture:
+        """The picture with its ink filled in from either side."""
+        ink = self.still
+        if self.lanes.any():
+            box, ink = box_around(self.lanes), ink.copy()
+            part, least = np.ascontiguousarray(picture[box]), FLANK_SHARE * self.contrast
+            moving = (_lines(part, self.gap) >= least) & (_standing_out(part, self.gap) >= least)
+            ink[box] |= dilated(moving, 2 * self.gap + 3) & self.lanes[box]
+        return _filled(picture, ink) if ink.any() else picture
+
+
+def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
+    """The graphics in some frames from all over a stretch. Any colour `flow` counts as still ink."""
+    gap = 1 + 2 * (max(frames.shape[1:]) // (2 * PLAIN_SIDE))  # odd, like the filters' sizes
+    width, middle = STROKE_WIDTH * gap, frames[len(frames) // 2]
+    sure = max(SURE_INK, min(2 * SURE_INK, SPECKLE_MARGIN * speckle_contrast(middle, gap)))
+    # Bright ink outlasts the speckle in the darkest of the frames, and dark ink in the brightest.
+    darkest, brightest = frames.min(axis=0), frames.max(axis=0)
+    variation = brightest - darkest
+    still, faint = np.zeros((2, *darkest.shape), bool)
+    for picture, frame in ((darkest, middle), (255 - brightest, 255 - middle)):
+        # The gaps between the places of something that moves stand out in no single frame.
+        relief = np.minimum(_standing_out(picture, gap), _standing_out(frame, gap))
+        strokes = dilated(upright_strokes(picture, gap), (3, width))
+        seeds = (strokes >= sure) & (relief >= sure)
+        opaque = (variation <= OPAQUE_SHARE * relief) & (
+            2 * variation.astype(int) < dilated(variation, width)
+        )
+        faint |= opaque & (np.minimum(strokes, relief) >= FAINT_INK)
+        sharp = (strokes >= sure * 0.6) | (_lines(picture, gap) >= 1.25 * sure)
+        seeds |= opaque & sharp & (relief >= LIKELY_INK)
+        depth, level = (dilated(values * seeds, width + 2) for values in (relief, picture))
+        still |= (depth > 0) & (relief >= FLANK_SHARE * depth) & (picture >= level - depth // 2)
+    still = dilated(still if flow is None else still | flow, 2 * gap + 1)
+
+    strongest = np.zeros_like(darkest)
+    for frame in frames[:: max(1, len(frames) // 8)]:
+        np.maximum(strongest, upright_strokes(frame, gap), out=strongest)
+    moving = (strongest >= 1.25 * sure) & ~dilated(still, 2 * width + 1)
+    lanes = dilated(closed(moving, (1, frames.shape[2] // 6 * 2 + 1)), (2 * width + 1, 12 * width + 1))
+    contrast = float(np.percentile(strongest[moving], 75)) if moving.any() else 0.0
+    return Graphics(still, faint, lanes, contrast, gap)
+
+
+def colour_flow(picture: Picture, coloured: Mask) -> Mask:
+    """The patches of colour in a picture, unless the whole scan is tinted."""
+    patches = opened(coloured, 3)
+    if patches.any():
+        low, high = np.percentile(picture[patches], [25, 75])
+        as_bright = opened((picture >= low - 10) & (picture <= high + 10) | patches, 3)
+        return patches & (coloured[as_bright].mean() < TINTED_SHARE)
+    return patches
+
+
+def _standing_out(picture: Picture, gap: int) -> Picture:
+    """By how much thin things are brighter than their surroundings."""
+    return picture - opened(picture, STROKE_WIDTH * gap)
+
+
+def _filled(picture: Picture, ink: Mask) -> Picture:
+    """Give each pixel of ink the mean of the nearest two clear ones that face each other across it."""
+    result, (height, width) = picture.copy(), picture.shape
+    rows, columns = np.divmod(np.flatnonzero(ink), width)
+    for reach in (2, 3, 5, 8, 13, 21, 34, 55, 89):
+        for down, across in ((0, reach), (reach, 0)):
+            before = (np.maximum(rows - down, 0), np.maximum(columns - across, 0))
+            after = (np.minimum(rows + down, height - 1), np.minimum(columns + across, width - 1))
+            clear = ~(ink[before] | ink[after])
+            result[rows[clear], columns[clear]] = (picture[before] // 2 + picture[after] // 2)[clear]
+            rows, columns = rows[~clear], columns[~clear]
+        if len(rows) == 0:
+            break
+    result[rows, columns] = picture.min()
+    return result

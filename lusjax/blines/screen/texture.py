@@ -1,0 +1,86 @@
+"""Tell a B-mode scan by its texture: speckle lies across the beams, and is finest near the probe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from lusjax.blines.screen.filters import Frames, Mask, blurred, box_around, eroded, tiles
+
+LEAST_GRAIN = 1.0  # grey levels
+GRAIN_RATIO = (1.3, 7.0)  # speckle changes this much faster along the beams than across them
+EDGE_RATIO = 4.5  # where the strongest tenth of the changes is this far above the median, they are edges
+LEAST_SPECKLE = 0.15  # of a scan's tiles
+M_MODE_LIKENESS = 0.75  # the correlation of columns a twelfth of the width apart, in the upper half
+
+
+@dataclass(frozen=True)
+class Texture:
+    """The median changes `down` and `across` in each tile of a pane's box, in a few frames."""
+
+    down: Float[np.ndarray, "frame row column"]
+    across: Float[np.ndarray, "frame row column"]
+    inside: Bool[np.ndarray, "frame row column"]
+    even: Bool[np.ndarray, "frame row column"]
+
+    @classmethod
+    def of(cls, frames: Frames, pane: Mask) -> "Texture":
+        """Measure the part of `frames` that `pane` marks."""
+        box = box_around(pane)
+        soft = blurred(frames[len(frames) // 6 :: len(frames) // 3 + 1, *box], 3)
+        side = int(np.clip(min(soft.shape[1:]) // 12, 8, 16))
+        down, across = (np.sort(tiles(change, side)) for change in grain(soft))
+        inside = tiles(eroded(pane[box], 5), side).all(axis=-1)
+        median = side**2 // 2
+        even = down[..., 9 * side**2 // 10] < EDGE_RATIO * down[..., median]
+        return cls(down[..., median], across[..., median], np.broadcast_to(inside, even.shape), even)
+
+    @property
+    def speckle_share(self) -> float:
+        """The share of the tiles with any texture whose texture is speckle's, overall or near either end."""
+        textured = self.inside & (np.maximum(self.down, self.across) > LEAST_GRAIN)
+        ratio = self.down / (self.across + 1e-3)
+        speckled = textured & self.even & (GRAIN_RATIO[0] < ratio) & (ratio < GRAIN_RATIO[1])
+        third = speckled.shape[1] // 3 + 1
+        return max(
+            speckled[:, rows].sum() / max(textured[:, rows].sum(), 0.1 * self.inside.sum(), 1)
+            for rows in (np.s_[:], np.s_[:third], np.s_[-third:])
+        )
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether there is speckle enough, in more than a thin band."""
+        _, rows, columns = self.inside.shape
+        return self.speckle_share >= LEAST_SPECKLE and 5 * rows > columns
+
+    @property
+    def speckle_depth(self) -> float:
+        """Where the middle of the grain lies, from 0 at the top to 1 at the bottom."""
+        weights = (np.maximum(self.down - self.across, 0) * self.inside).sum(axis=(0, 2)) + 1e-6
+        return float(np.average(np.arange(len(weights)) + 0.5, weights=weights) / len(weights))
+
+    @property
+    def is_spectrum(self) -> bool:
+        """Whether it is strong, and no finer down than across, as a Doppler spectrum is."""
+        strong = self.inside & (self.across > 3 * LEAST_GRAIN)
+        _, rows, columns = strong.shape
+        upright = self.down[strong].sum() < 1.1 * self.across[strong].sum()
+        return bool(upright and strong.mean() > 0.05 and columns > 1.4 * rows and self.speckle_share < 0.3)
+
+
+def grain(soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The size of the second differences down and across, which shading does not add to."""
+    padded = np.pad(soft, [(0, 0)] * (soft.ndim - 2) + [(2, 2)] * 2, "edge")
+    down = padded[..., 4:, 2:-2] + padded[..., :-4, 2:-2] - 2 * soft
+    across = padded[..., 2:-2, 4:] + padded[..., 2:-2, :-4] - 2 * soft
+    return np.abs(down), np.abs(across)
+
+
+def is_m_mode(frames: Frames, pane: Mask) -> bool:
+    """Whether the layers near the probe run dead level across the pane, as one beam's do through time."""
+    picture = blurred(frames[len(frames) // 2, *box_around(pane)], 3)
+    layers = (2 * picture[3:-3] - picture[:-6] - picture[6:])[4 : len(picture) // 2]
+    lag = max(1, layers.shape[1] // 12)
+    left, right = layers[:, :-lag], layers[:, lag:]
+    likeness = (left * right).sum(axis=0) / np.sqrt((left**2).sum(axis=0) * (right**2).sum(axis=0) + 1e-3)
+    return bool(np.median(likeness) > M_MODE_LIKENESS)
