@@ -44,17 +44,21 @@ def _checked(function: Function) -> Function:
         LusjaxError.unless(
             angles.ndim <= 1 and angles.size, f"angles_deg must be a list of angles, not {angles.shape}"
         )
-        if (size := given.get(last)) is None and last == "offsets":
-            return function(arrays, angles.reshape(-1), None)
-        sides, (count, form) = (
-            np.asarray(size).ravel(),
-            ((1, "a number") if last == "offsets" else (2, "(rows, columns)")),
-        )
-        whole = len(sides) == count and sides.dtype.kind in "iu" and sides.min() > 0
-        LusjaxError.unless(whole, f"{last} must be {form}, whole and above 0, not {size}")
-        return function(arrays, angles.reshape(-1), tuple(sides.tolist()) if count == 2 else int(sides[0]))
+        size = given.get(last)
+        if last == "shape":
+            size = _whole_numbers(size, 2, "shape must be (rows, columns)")
+        elif size is not None:
+            (size,) = _whole_numbers(size, 1, "offsets must be a number")
+        return function(arrays, angles.reshape(-1), size)
 
     return cast(Function, call)
+
+
+def _whole_numbers(given: Any, count: int, rule: str) -> tuple[int, ...]:
+    values = np.ravel(given)
+    fits = len(values) == count and values.dtype.kind in "iu" and values.min() > 0
+    LusjaxError.unless(fits, f"{rule}, whole and above 0, not {given}")
+    return tuple(values.tolist())
 
 
 def _real(values: Any, name: str) -> Array:

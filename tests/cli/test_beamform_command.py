@@ -23,6 +23,17 @@ def test_the_command_draws_a_picture_and_names_what_is_wrong(tmp_path, run_cli):
         assert code == status and message in error
 
 
+def test_a_users_file_behind_a_link_is_replaced_only_by_force(tmp_path, run_cli):
+    write_scan(point_scan(walking(), (0.0, 0.01)), scan := tmp_path / "scan.h5")
+    (own := tmp_path / "figure").write_text("mine")
+    (link := tmp_path / "b.svg").symlink_to(own)
+    status, _, error = run_cli("beamform", scan, "--out", link)
+    assert (status, own.read_text()) == (1, "mine") and "--force" in error
+    for options in (["--force"], []):
+        assert run_cli("beamform", scan, "--out", link, *options)[0] == 0
+    assert link.is_symlink() and "<svg" in own.read_text()
+
+
 def test_the_real_disk_is_round_and_2_cm_wide(real_data):
     bmode = beamform(read_scan(real_data / "rf" / "PWI_disk.mat"))
     steps = np.array([np.diff(axis).mean() for axis in (bmode.z_m, bmode.x_m)])
