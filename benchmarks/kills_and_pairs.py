@@ -1,4 +1,4 @@
-"""Whether `lusjax blines` loses a result or a pseudonym when it is killed, or when two run into one folder."""
+"""Whether `lusjax blines` loses a result or a pseudonym when killed, or when two share a folder."""
 
 import argparse
 import csv
@@ -43,7 +43,7 @@ def pseudonyms(trial: Path) -> dict[str, str]:
 
 
 def figures(trial: Path) -> list[tuple[str, str]]:
-    """Each row's real file, by the key, and its evidence. Its result and its row in the report must be there."""
+    """The real file and the evidence of each row that has its result and is in the report."""
     rows, report = table(trial / "out/summary.csv"), (trial / "out/report.html").read_text()
     whole = [row for row in rows if (trial / "out" / row["result"]).is_file() and row["source"] in report]
     return sorted((pseudonyms(trial)[row["source"]], row["b_line_evidence"]) for row in whole)

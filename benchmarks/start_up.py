@@ -1,4 +1,4 @@
-"""The wait from the shell prompt to one clip's report, beside starting JAX; and the report's share of a batch."""
+"""The wait for one clip's report, beside starting JAX; and the report's share of a batch."""
 
 import os
 import shutil
@@ -40,7 +40,7 @@ def main() -> None:
         print(f"One clip: {ours:.2f} s, {ours / jax_alone:.1f} times JAX's start of {jax_alone:.2f} s")
         with_report, without = seconds(batch, root), seconds([*batch, "--no-report"], root)
         print(
-            f"{BATCH} clips: {with_report:.1f} s, {with_report / without:.2f} times as long as without the report"
+            f"{BATCH} clips: {with_report:.1f} s, {with_report / without:.2f} times as long as with no report"
         )
 
 

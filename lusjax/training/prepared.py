@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+import shutil
+import tempfile
+import weakref
 import zipfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 
 from lusjax import __version__
-from lusjax.errors import LusjaxError
+from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.atomic import atomic_path, write_text
 from lusjax.io.progress import progress_bar
 from lusjax.training import hosts
@@ -32,7 +36,7 @@ class Prepared(Sequence[Example]):
         prepare: From a file to its example's arrays.
         build: From those arrays to the example.
         how: All else that the arrays depend on, as something whose `repr` says it.
-        run: The run's folder.
+        run: The run's folder. With None, a temporary one is used.
 
     Attributes:
         paths, hashes: Of the files that gave an example.
@@ -45,11 +49,17 @@ class Prepared(Sequence[Example]):
         prepare: Callable[[Path], Arrays],
         build: Callable[..., Example],
         how: object,
-        run: Path,
+        run: Path | None,
         on_failure: OnFailure,
         description: str = "preparing",
     ) -> None:
         self._prepare, self._build = prepare, build
+        if run is None:
+            SettingsError.unless(
+                jax.process_count() == 1, "several hosts need a run folder to share examples in"
+            )
+            run = Path(tempfile.mkdtemp(prefix="lusjax-"))
+            weakref.finalize(self, shutil.rmtree, run, ignore_errors=True)
         self._folder = run / PREPARED / hashlib.sha256(repr((__version__, how)).encode()).hexdigest()[:16]
         with progress_bar() as bar:
             outcomes = hosts.map_over_hosts(self._make, paths, partial(bar.track, description=description))
@@ -65,8 +75,12 @@ class Prepared(Sequence[Example]):
         return len(self.hashes)
 
     def __getitem__(self, index: Any) -> Any:
+        return self._build(*self.arrays(index))
+
+    def arrays(self, index: int, chosen: slice = slice(None)) -> list[np.ndarray]:
+        """An example's arrays as `prepare` gave them. Only the `chosen` ones are read."""
         with np.load(self._folder / f"{self.hashes[index]}.npz") as arrays:
-            return self._build(*arrays.values())
+            return [arrays[name] for name in arrays.files[chosen]]
 
     def _make(self, path: Path) -> tuple[str, str | None]:
         """The file's hash, and why it gives no example if it does not."""

@@ -43,6 +43,7 @@ def check_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
         )
     stored_identity = {name: stored.pop(name) for name in identity if name in stored}
     if version == 1:  # It recorded less about the data, and nothing about a user's own code.
+        stored = _without(stored, "cache_gb")
         stored_identity, identity = _in_both(stored_identity, identity), _in_both(identity, stored_identity)
     if changes := differences(stored, settings) + differences(stored_identity, identity):
         raise LusjaxError(
@@ -80,3 +81,9 @@ def _in_both(first: Any, second: Any) -> Any:
     if not (isinstance(first, dict) and isinstance(second, dict)):
         return first
     return {name: _in_both(value, second[name]) for name, value in first.items() if name in second}
+
+
+def _without(values: Any, gone: str) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return {name: _without(value, gone) for name, value in values.items() if name != gone}

@@ -1,16 +1,16 @@
 """Train the chest wall network on simulated scans."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import optax
 
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings
 from lusjax.aeration.sequence import LEAST_EVENTS
-from lusjax.aeration.training.chestwall import WallExample, chestwall_task
-from lusjax.aeration.training.examples import Examples, wall_example
-from lusjax.errors import LusjaxError, SettingsError
-from lusjax.scan import Scan
+from lusjax.aeration.training.chestwall import chestwall_task
+from lusjax.aeration.training.examples import wall_examples
+from lusjax.errors import SettingsError
+from lusjax.training.prepared import content_hash
 from lusjax.training.task import Request, Run, TrainingSettings
 from lusjax.workflows.train_scans import ScanSettings, generate
 
@@ -60,21 +60,16 @@ class Recipe:
 
 def plan_run(network: ChestWallNet, recipe: Recipe, request: Request) -> Run:
     """Training on a data set, or on a small one that is generated."""
-    data, on_failure = request.data or generate(request.out / "data", recipe.scans), request.on_failure
-
-    def prepare(scan: Scan) -> WallExample:
-        LusjaxError.unless(
-            len(scan.data) >= recipe.events, f"it has fewer events than the {recipe.events} of the crops"
-        )
-        return wall_example(scan, recipe.network)
-
+    data = request.data or generate(request.out / "data", recipe.scans)
+    training, validation = wall_examples(data, recipe.network, recipe.events, request.out, request.on_failure)
     task = chestwall_task(
         network,
-        Examples(data, "training", prepare, recipe.scans.cache_gb, on_failure),
-        Examples(data, "validation", prepare, recipe.scans.cache_gb, on_failure),
+        training,
+        validation,
         events=recipe.events,
         dice_weight=recipe.dice_weight,
         no_lung_share=recipe.no_lung_share,
         seed=recipe.training.seed,
     )
-    return Run(task, recipe, request.init)
+    content = content_hash([training.hashes, validation.hashes])
+    return Run(replace(task, data={**task.data, "content": content}), recipe, request.init)

@@ -8,28 +8,27 @@ from pathlib import Path
 import flax.linen as nn
 import optax
 
-from lusjax.aeration import sequence
 from lusjax.aeration.augmentation import Augmentation
 from lusjax.aeration.baseline import Baselines
 from lusjax.aeration.calibration import LEAST_SCANS
 from lusjax.aeration.chestwall import ChestWallNet
-from lusjax.aeration.estimator import Domain, standard_bmode
+from lusjax.aeration.estimator import Domain
 from lusjax.aeration.losses import map_loss
 from lusjax.aeration.luna import Luna, LunaSettings
-from lusjax.aeration.training.examples import Examples, luna_example, spans
-from lusjax.aeration.training.luna import LunaExample, MapLoss, luna_task
+from lusjax.aeration.training.examples import luna_examples
+from lusjax.aeration.training.luna import MapLoss, luna_task
 from lusjax.aeration.training.percents import percents_task
-from lusjax.aeration.weights import bundled, unbundled, wall_finder_of
+from lusjax.aeration.weights import bundled, unbundled
 from lusjax.errors import NotAssessable, SettingsError
 from lusjax.evaluation.aeration import evaluate_aeration, format_evaluation
 from lusjax.io.datasets import Split, dataset_paths
 from lusjax.io.progress import console
 from lusjax.io.weights import Weights, load_weights
-from lusjax.scan import Scan
 from lusjax.settings import merge_settings, parse_settings
 from lusjax.study.sources import find_scans
 from lusjax.training.loop import train
-from lusjax.training.task import Request, Run, Task, TrainingSettings
+from lusjax.training.prepared import content_hash
+from lusjax.training.task import OnFailure, Request, Run, Task, TrainingSettings
 from lusjax.workflows import train_chestwall
 from lusjax.workflows.train_scans import ScanSettings, generate
 
@@ -87,7 +86,12 @@ class Recipe:
 
 
 def make_task(
-    recipe: Recipe, data: Path | str, *, network: nn.Module | None = None, loss: MapLoss | None = None
+    recipe: Recipe,
+    data: Path | str,
+    *,
+    network: nn.Module | None = None,
+    loss: MapLoss | None = None,
+    run: Path | str | None = None,
 ) -> Task:
     """LUNA's training for `lusjax.train`, behind `recipe.chestwall_weights` or the shipped wall network.
 
@@ -96,39 +100,42 @@ def make_task(
         network: In place of LUNA's. It is called with an `EchoWindow` and the `batch_mean` that
             `lusjax.normalisation.BatchNorm` takes, and gives the logits of air as [below, x], of any size.
         loss: In place of the paper's. It takes a map's logits and its true shares of air.
+        run: The run's folder, in which the prepared examples are kept. Several hosts need it.
 
     Returns:
         A task whose exported weights are a whole, calibrated pipeline, for `lusjax.load_estimator`.
     """
-    recipe = replace(recipe, chestwall_weights=recipe.chestwall_weights or "chestwall")
-    return plan_run(Luna(recipe.network, network), recipe, Request(Path(), Path(data)), loss).task
+    wall = load_weights(recipe.chestwall_weights, "chestwall")
+    return _task(
+        Luna(recipe.network, network), recipe, Path(data), wall, loss=loss, run=Path(run) if run else None
+    )
 
 
-def plan_run(network: Luna, recipe: Recipe, request: Request, loss: MapLoss | None = None) -> Run:
+def plan_run(network: Luna, recipe: Recipe, request: Request) -> Run:
     """Training on a data set. The chest wall network is trained first, unless one is given."""
-    data, on_failure = request.data or generate(request.out / "data", recipe.scans), request.on_failure
+    data = request.data or generate(request.out / "data", recipe.scans)
     init, wall = unbundled(request.init) if request.init else (None, None)
     if recipe.chestwall_weights or wall is None:
-        first_stage = Request(request.out / "chestwall", data, on_failure=on_failure)
+        first_stage = request._replace(out=request.out / "chestwall", data=data, init=None)
         wall = load_weights(
             recipe.chestwall_weights or _train_wall(recipe.chestwall, first_stage), "chestwall"
         )
-    finder = wall_finder_of(wall)
-    known: sequence.Sequence | None = None  # the first scan's, which the others must share
-    geometry = set()
+    task = _task(network, recipe, data, wall, init=init, run=request.out, on_failure=request.on_failure)
+    return Run(task, recipe, init, partial(_evaluate, data))
 
-    def prepare(scan: Scan) -> LunaExample:
-        nonlocal known
-        found = known or sequence.Sequence.of(standard_bmode(scan, finder.network.settings)[0])
-        example, known = luna_example(scan, finder, recipe.network, found), found
-        assert scan.truth is not None
-        geometry.add((scan.truth.pleura_depth_m, scan.transmits.focus_m[0] - scan.truth.pleura_depth_m))
-        return example
 
-    training, validation = (
-        Examples(data, split, prepare, recipe.scans.cache_gb, on_failure)
-        for split in ("training", "validation")
-    )
+def _task(
+    network: Luna,
+    recipe: Recipe,
+    data: Path,
+    wall: Weights,
+    *,
+    run: Path | None,
+    init: Weights | None = None,
+    loss: MapLoss | None = None,
+    on_failure: OnFailure = console.print,
+) -> Task:
+    training, validation, domain = luna_examples(data, wall, recipe.network, run, on_failure)
     task = luna_task(
         network,
         training,
@@ -137,10 +144,9 @@ def plan_run(network: Luna, recipe: Recipe, request: Request, loss: MapLoss | No
         map_loss=loss or partial(map_loss, weight=recipe.percent_weight),
         seed=recipe.training.seed,
     )
-    assert known is not None
     baselines = Baselines.fit((window, 100 * air.mean()) for window, air in training)
     facts = {
-        "domain": asdict(Domain(known, *spans(geometry))),
+        "domain": asdict(domain),
         "baselines": asdict(baselines),
         "examples": task.data,
     }
@@ -149,12 +155,12 @@ def plan_run(network: Luna, recipe: Recipe, request: Request, loss: MapLoss | No
         # Too few scans calibrate nothing, but weights that are still the parent's have the parent's.
         if init and weights.metadata["step"] == 0 and len(validation) < LEAST_SCANS:
             with suppress(NotAssessable):
-                parse_settings(Domain, init.metadata["domain"]).sequence.check(known)
+                parse_settings(Domain, init.metadata["domain"]).sequence.check(domain.sequence)
                 return bundled(init, wall, step=0)
         return bundled(task.finish(weights), wall, **facts)
 
-    finished = replace(task, data={**task.data, "chestwall": wall.hash}, finish=finish)
-    return Run(finished, recipe, init, partial(_evaluate, data))
+    content = content_hash([training.hashes, validation.hashes])
+    return replace(task, data={**task.data, "chestwall": wall.hash, "content": content}, finish=finish)
 
 
 def plan_fine_tuning(network: Luna, recipe: Recipe, request: Request) -> Run:
@@ -176,7 +182,7 @@ def plan_fine_tuning(network: Luna, recipe: Recipe, request: Request) -> Run:
 
 def _train_wall(recipe: train_chestwall.Recipe, request: Request) -> Path:
     run = train_chestwall.plan_run(ChestWallNet(recipe.network), recipe, request)
-    return train(run.task, run.recipe, request.out)
+    return train(run.task, run.recipe, request.out, profile=request.profile)
 
 
 def _evaluate(data: Path, weights: Path) -> None:

@@ -18,7 +18,6 @@ class ScanSettings:
 
     Attributes:
         generated, dataset: The size and the settings of the set that is made when there is no `--data`.
-        cache_gb: Prepared examples stay in memory up to this size. The rest are prepared at each use.
     """
 
     generated: int = 120
@@ -27,11 +26,9 @@ class ScanSettings:
             split=SplitSettings(4, 1, 1), acquisition=Acquisition(events=16)
         )
     )
-    cache_gb: float = 4.0
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.generated >= 3, "generated must be at least 3")
-        SettingsError.unless(self.cache_gb >= 0, "cache_gb must not be negative")
 
 
 def generate(folder: Path, settings: ScanSettings) -> Path:

@@ -97,6 +97,51 @@ def test_fine_tuning_follows_the_measured_percents(folder, run_cli, tmp_path):
     np.testing.assert_equal(*jax.device_get([each.variables["batch_stats"] for each in (parent, tuned)]))
 
 
+def test_percents_that_were_moved_to_other_files_are_another_run(folder, run_cli, tmp_path):
+    names = [path.name for path in sorted((folder / "data").rglob("*.h5"))]
+
+    def tune(percents):
+        rows = "".join(f"{name},{percent}\n" for name, percent in zip(names, percents, strict=True))
+        (tmp_path / "labels.csv").write_text("file,percent_aeration\n" + rows)
+        return run_cli(
+            *("train", "--model=luna", "--data", folder / "data", "--config", folder / "recipe.toml"),
+            *("--init", folder / "run", "--labels", tmp_path / "labels.csv", "--out", tmp_path / "tuned"),
+        )
+
+    assert tune([10, 30, 50, 70, 90])[0] == tune([10, 30, 50, 70, 90])[0] == 0
+    status, _, errors = tune([90, 70, 50, 30, 10])
+    assert status == 1 and "examples.scans_and_labels" in errors
+
+
+def test_training_that_only_spoils_hands_back_the_starting_pipeline(folder, tmp_path):
+    (tmp_path / "spoil.toml").write_text(
+        "training = {epochs = 1, steps_per_epoch = 4, batch_size = 2, learning_rate = 3, warmup_steps = 0}"
+    )
+    options = ("--data", folder / "data", "--config", tmp_path / "spoil.toml", "--init", folder / "run")
+    run("train", "--model=luna", *options, "--out", tmp_path / "run")
+    scan = read_scan(next((folder / "data/test").iterdir()))
+    before, after = (load_estimator(each / "run")(scan) for each in (folder, tmp_path))
+    assert (after.percent_aeration, after.interval_90) == (before.percent_aeration, before.interval_90)
+
+
+def test_a_resumed_run_prepares_nothing_again(folder):
+    def prepared():
+        return {path: path.stat().st_mtime_ns for path in (folder / "run").rglob("prepared/*/*")}
+
+    before = prepared()
+    run(
+        "train",
+        "--model=luna",
+        "--data",
+        folder / "data",
+        "--config",
+        folder / "recipe.toml",
+        "--out",
+        folder / "run",
+    )
+    assert prepared() == before and len(before) == 2 * 4  # for two networks
+
+
 class Levels(nn.Module):
     @nn.compact
     def __call__(self, window, batch_mean):
@@ -130,7 +175,7 @@ def test_a_network_and_a_loss_of_ones_own_are_trained_evaluated_and_used(folder,
 
 def test_labels_are_for_luna_alone(run_cli, tmp_path):
     status, _, errors = run_cli("train", "--model=chestwall", "--labels", "x.csv", "--out", tmp_path)
-    assert status == 2 and "--labels is for --model=luna" in errors
+    assert status == 2 and "--labels is for --model=" in errors
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("luna*.toml")), ids=lambda path: path.stem)

@@ -14,6 +14,7 @@ from lusjax.aeration.chestwall import ChestWallNet, WallImage, find_pleura
 from lusjax.aeration.losses import dice, wall_loss
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
+from lusjax.training.hosts import map_over_hosts
 from lusjax.training.task import Task, Variables
 
 
@@ -61,11 +62,13 @@ def chestwall_task(
         return log_wall, wall_loss(log_wall, truth, dice_weight), dice(jnp.exp(log_wall), truth)
 
     def validate(variables: Variables) -> dict[str, float]:
-        figures = []
-        for picture, echo, _, row_m in validation:
+        def score(index: int) -> list[float]:
+            picture, echo, _, row_m = validation[index]
             log_wall, value, overlap = segment(variables, picture, wall_above(echo))
             miss = np.abs(find_pleura(np.asarray(log_wall))[0] - echo).mean()
-            figures.append([float(value), float(overlap), 1e3 * row_m * miss])
+            return [float(value), float(overlap), 1e3 * row_m * miss]
+
+        figures = map_over_hosts(score, range(len(validation)))
         return dict(zip(("loss", "dice", "echo_error_mm"), np.mean(figures, axis=0).tolist(), strict=True))
 
     echoes_m, depths_m = np.array(

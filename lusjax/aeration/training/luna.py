@@ -17,6 +17,7 @@ from lusjax.aeration.luna import ZOOM, Luna, air_logits
 from lusjax.aeration.window import EchoWindow
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
+from lusjax.training.hosts import map_over_hosts
 from lusjax.training.task import Task, Variables
 
 MapLoss = Callable[[Float[Array, "below x"], Float[Array, "below x"]], Array]
@@ -60,11 +61,27 @@ def luna_task(
         logits, statistics = network.apply(variables, example.window, batch_mean, mutable="batch_stats")
         return map_loss(logits, jnp.asarray(example.air)), dict(statistics)
 
+    # On a scan or two, weights that give one answer for every lung can look best. Training scans unmask them.
+    borrowed = min(max(LEAST_SCANS - len(validation), 0), len(training))
+
+    def scored_example(index: int) -> LunaExample:
+        return validation[index] if index < len(validation) else training[index - len(validation)]
+
     def validate(variables: Variables) -> dict[str, float]:
-        maps = zip(_logits(network, variables, validation), (each.air for each in validation), strict=True)
-        figures = [_figures(map_loss, logits, air) for logits, air in maps]
-        weights = [len(each.window.echoes) for each in validation]
-        return dict(zip(("loss", "error_points"), np.average(figures, 0, weights).tolist(), strict=True))
+        variables = jax.device_put(variables)
+
+        def score(index: int) -> list[float]:
+            window, air = scored_example(index)
+            return [
+                *_figures(map_loss, air_logits(network, variables, window), air).tolist(),
+                len(window.echoes),
+            ]
+
+        losses, errors, widths = np.transpose(map_over_hosts(score, range(len(validation) + borrowed)))
+        return {
+            "loss": np.average(losses, weights=widths),
+            "error_points": np.average(errors, weights=widths),
+        }
 
     def finish(weights: Weights) -> Weights:
         fitted = calibrate(_logits(network, weights.variables, validation), [each.air for each in validation])

@@ -15,6 +15,7 @@ from lusjax.errors import LusjaxError
 from lusjax.io.percents import read_percents
 from lusjax.io.scans import read_scan
 from lusjax.io.weights import Weights
+from lusjax.training.prepared import content_hash, file_hash
 from lusjax.training.task import OnFailure, Task
 
 _HELD_OUT_EVERY = 4
@@ -36,6 +37,7 @@ def percents_task(
     """
     estimator, (parent, wall) = estimator_of(bundle), unbundled(bundle)
     percents, old, known = read_percents(labels, paths), estimator.domain, None
+    labelled: list[tuple[str, float]] = []
     examples, geometry = [], list(zip(old.pleura_depth_m, old.focus_error_m, strict=True))
     for name in sorted(percents, key=lambda name: (percents[name], name)):
         try:
@@ -46,6 +48,7 @@ def percents_task(
             on_failure(LusjaxError(f"{name}: {str(error).removeprefix(f'{paths[name]}: ')}"))
             continue
         known, depth_m = found, float(np.median(prepared.echo_m))
+        labelled.append((file_hash(paths[name]), percents[name]))
         geometry.append((depth_m, scan.transmits.focus_m[0] - depth_m))
         examples.append(LunaExample(prepared.window, np.array(percents[name] / 100, np.float32)))
     if known is None or len(examples) < _HELD_OUT_EVERY:
@@ -62,4 +65,5 @@ def percents_task(
         "domain": asdict(Domain(known, *spans(geometry))),
         "fine_tuned": {"from": bundle.hash, **task.data},
     }
-    return replace(task, finish=lambda weights: bundled(task.finish(weights), wall, **facts))
+    data = {**task.data, "scans_and_labels": content_hash(labelled)}
+    return replace(task, data=data, finish=lambda weights: bundled(task.finish(weights), wall, **facts))
