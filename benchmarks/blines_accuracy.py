@@ -1,115 +1,153 @@
-"""B-lines in real clips: `python -m benchmarks.blines_accuracy thresholds|methods|robustness|overlays`."""
+"""B-lines in real clips: `python -m benchmarks.blines_accuracy STUDY`, with LUSJAX_DATA set."""
 
 import argparse
-import io
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import numpy as np
-from PIL import Image, ImageDraw
 
-from benchmarks.real_clips import VARIANTS, Case, covid_blues, data_folder, figures
-from lusjax import Clip, DetectionSettings, Detector, read_clip
-from lusjax.blines.pipeline import analyse_clip
+from benchmarks.real_clips import FORMS, VARIANTS, Case, compressed, covid_blues, data_folder, noisy, table
+from lusjax import Clip, DetectionSettings, Detector, NotAssessable, open_clip, read_clip
+from lusjax.blines.cues.parameters import CueParameters
+from lusjax.blines.identification import plan_segment
+from lusjax.blines.screen.segments import read_screen
+from lusjax.blines.training.cue_examples import LabelledClip, Stretch, measure_clip
 from lusjax.clip import ClipStream
 from lusjax.io.clips import find_clips
-from lusjax.lines import Summary
-from lusjax.metrics.diagnostic import auc
-from lusjax.report.overlay import overlay_png
+from lusjax.metrics.agreement import icc
+from lusjax.metrics.bootstrap import bootstrap
+from lusjax.metrics.diagnostic import auc, sensitivity, specificity
 
-THRESHOLDS = (0.020, 0.0225, 0.025, 0.028, 0.032)
+SCALES = (0.8, 1, 1.25)  # of each threshold that is cross-validated
 
 
-def show(name: str, summaries: list[Summary], cases: list[Case]) -> None:
-    line = "AUC {:.3f}, sensitivity {:.2f}, specificity {:.2f}".format(*figures(summaries, cases))
-    print(f"{name:28}{len(cases):4} clips: {line}", flush=True)
+def show(name: str, strengths: np.ndarray, cases: list[Case], found: np.ndarray | None = None) -> None:
+    positive = np.array([case.positive for case in cases])
+    found = strengths >= 1 if found is None else found
+    area = bootstrap(lambda i: {"auc": auc(strengths[i], positive[i])}, [case.patient for case in cases])[
+        "auc"
+    ]
+    rates = f"sensitivity {sensitivity(found, positive):.2f}, specificity {specificity(found, positive):.2f}"
+    print(
+        f"{name:40}{len(cases):4} clips: AUC {area.value:.3f} {np.round(area.interval, 2)}, {rates}",
+        flush=True,
+    )
+
+
+def share(name: str, flags: list[bool]) -> None:
+    print(f"{name}: {sum(flags)} of {len(flags)}", flush=True)
+
+
+def covid() -> None:
+    """The shipped detector on COVID-BLUES. A refused clip has the lowest evidence."""
+    cases, detector = covid_blues(), Detector()
+    summaries = [detector(case.path).summary for case in cases]
+    evidence = np.array([summary.b_line_evidence or 0 for summary in summaries])
+    groups = {
+        "All": [True] * len(cases),
+        "Without the refused": [summary.assessable for summary in summaries],
+        "Design patients": [not case.held_out for case in cases],
+        "Other patients": [case.held_out for case in cases],
+    }
+    for name, keep in groups.items():
+        show(name, evidence[keep], [cases[i] for i in np.flatnonzero(keep)], evidence[keep] >= 0.5)
+    pairs = list(zip(cases, summaries, strict=True))
+    share("Refused as no aerated lung", ["aerated" in (summary.reason or "") for summary in summaries])
+    share(
+        "Severe with B-lines, scored 0",
+        [s.lus_score == 0 for c, s in pairs if c.positive and c.severity >= 2],
+    )
+    share("… or refused", [not s.lus_score for c, s in pairs if c.positive and c.severity >= 2])
+    share("Severity 0, scored 0", [s.lus_score == 0 for c, s in pairs if c.severity == 0])
+    share("… or refused", [not s.lus_score for c, s in pairs if c.severity == 0])
 
 
 def thresholds() -> None:
-    """The shipped threshold on each group of patients, and one chosen with each patient left out."""
-    cases, detector, table, brightness = covid_blues(), Detector(), [], []
+    """Each patient's clips, at the thresholds that do best on all the other patients."""
+    cases, detector = covid_blues(), Detector()
+    settings, choices, rows, brightness = detector.settings, list(product(SCALES, SCALES)), [], []
     for case in cases:
-        clip, known = read_clip(case.path), {}
-
-        def once(patches: np.ndarray, angles: np.ndarray, offsets: int, known: dict = known) -> np.ndarray:
-            key = (hash(patches.tobytes()), offsets)
-            if key not in known:
-                known[key] = detector.transform(patches, angles, offsets)
-            return known[key]
-
-        settings, row = detector.settings, []
-        for threshold in THRESHOLDS:
-            found = analyse_clip(ClipStream.of(clip), replace(settings, flicker_threshold=threshold), once)
-            settings = replace(settings, sector=found.sector)
-            row.append(found.summary)
-        table.append(row)
-        brightness.append(clip.frames.mean())
-
-    def subset(column: int, keep: list[bool]) -> tuple[list[Summary], list[Case]]:
-        rows = np.flatnonzero(keep)
-        return [table[i][column] for i in rows], [cases[i] for i in rows]
-
-    shipped = THRESHOLDS.index(DetectionSettings().flicker_threshold)
-    show("Shipped, design patients", *subset(shipped, [not case.held_out for case in cases]))
-    show("Shipped, held-out patients", *subset(shipped, [case.held_out for case in cases]))
-    for column, threshold in enumerate(THRESHOLDS):
-        show(f"Threshold {threshold}", *subset(column, [True] * len(cases)))
-    chosen = {}
-    for patient in {case.patient for case in cases}:
-        others = [case.patient != patient for case in cases]
-        chosen[patient] = np.argmax([min(figures(*subset(c, others))[1:]) for c in range(len(THRESHOLDS))])
-    show("Cross-validated", [row[chosen[c.patient]] for row, c in zip(table, cases, strict=True)], cases)
-    print("Chosen:", {t: list(chosen.values()).count(c) for c, t in enumerate(THRESHOLDS)})
-    print(f"Mean brightness: AUC {auc(np.array(brightness), np.array([c.positive for c in cases])):.3f}")
+        screen = read_screen(open_clip(case.path), settings.grid)
+        brightness.append(np.mean([segment.grids().mean() for segment in screen.segments] or [0]))
+        try:
+            clip = LabelledClip("", measure_clip(screen, settings, detector.reader), (0, 0), {})
+        except NotAssessable:
+            rows.append([0] * len(choices))
+            continue
+        flicker, edge = settings.flicker_threshold, settings.edge_threshold
+        tried = (
+            replace(settings, flicker_threshold=f * flicker, edge_threshold=e * edge) for f, e in choices
+        )
+        rows.append([clip.read(CueParameters(), one)[0] for one in tried])
+    strengths, positive = np.array(rows), np.array([case.positive for case in cases])
+    patients, chosen = np.array([case.patient for case in cases]), np.zeros(len(cases), int)
+    for patient in set(patients):
+        found, truth = strengths[patients != patient] >= 1, positive[patients != patient]
+        balance = [min(sensitivity(column, truth), specificity(column, truth)) for column in found.T]
+        chosen[patients == patient] = np.argmax(balance)
+    show("Cross-validated", strengths[np.arange(len(cases)), chosen], cases)
+    print("Scales chosen (flicker, edge):", {choices[c]: int((chosen == c).sum()) for c in set(chosen)})
+    print(f"Mean brightness: AUC {auc(np.array(brightness), positive):.3f}")
 
 
-def methods() -> None:
-    """Every variant on the held-out patients."""
-    cases = [case for case in covid_blues() if case.held_out]
-    clips = [read_clip(case.path) for case in cases]
-    for name, settings in VARIANTS.items():
-        show(name, [lines.summary for lines in map(Detector(settings), clips)], cases)
-
-
-def robustness() -> None:
-    """How often a change that should not matter moves the count by at most 1, on the held-out patients."""
-
-    def scaled(frames: np.ndarray, by: float) -> np.ndarray:
-        size = (round(by * frames.shape[2]), round(by * frames.shape[1]))
-        return np.stack([Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR) for frame in frames])
-
-    changes = {
-        "flipped": lambda frames: frames[..., ::-1],
-        "scaled by 0.7": lambda frames: scaled(frames, 0.7),
-        "scaled by 1.5": lambda frames: scaled(frames, 1.5),
-        "gain -20%": lambda frames: np.rint(frames * np.float32(0.8)).astype(np.uint8),
-        "gain +20%": lambda frames: np.rint(frames * np.float32(1.2)).clip(0, 255).astype(np.uint8),
+def sources() -> None:
+    """The other scanners' clips, by their labels."""
+    detector = Detector()
+    paths = [path for name in ("pocus", "pocus-sick") for path in find_clips(data_folder() / name)]
+    summaries = {path.name: detector(path).summary for path in paths}
+    pocus, sick = table("pocus/labels.csv"), table("pocus-sick/labels.csv")
+    groups = {
+        "POCUS, healthy": [row for row in pocus if row["file"].startswith("Reg")],
+        "POCUS, B-lines": [row for row in pocus if row["b_lines"] == "1"],
+        "Northumbria, healthy": [row for row in sick if row["diagnosis"] == "regular"],
+        "Northumbria, consolidation": [row for row in sick if row["consolidation"] == "1"],
+        "Northumbria, effusion": [row for row in sick if row["effusion"] == "1"],
     }
-    detector, counts = Detector(), []
-    for clip in (read_clip(case.path) for case in covid_blues() if case.held_out):
-        forms = [clip, *(Clip(change(clip.frames), times_s=clip.times_s) for change in changes.values())]
-        counts.append([detector(form).summary.b_line_count for form in forms])
-    original, *changed = np.array(counts, float).T
-    for name, count in zip(changes, changed, strict=True):
-        steady = (np.abs(count - original) <= 1) | (np.isnan(count) & np.isnan(original))
-        print(f"{name}: {steady.sum()} of {len(steady)} ({steady.mean():.0%})")
+    for name, rows in groups.items():
+        own = [summaries[row["file"]] for row in rows]
+        figures, zero, none = np.sum(
+            [(s.assessable, s.lus_score == 0, s.b_line_count == 0) for s in own], axis=0
+        )
+        print(f"{name:28}{len(own):3} clips: {figures} get figures, {zero} score 0, {none} have no line")
 
 
-def overlays() -> None:
-    """A sheet of 40 worst frames, drawn at random from both sets, to check the pleura by eye."""
-    paths = [path for name in ("covid-blues", "pocus") for path in sorted(find_clips(data_folder() / name))]
-    detector, sheet = Detector(), Image.new("RGB", (8 * 320, 5 * 320))
-    for place, index in enumerate(np.random.default_rng(0).choice(len(paths), 40, replace=False)):
-        stream = ClipStream.of(read_clip(paths[index]))
-        picture = Image.open(io.BytesIO(overlay_png(stream, detector(stream), np.ones(stream.shape, bool))))
-        picture = picture.convert("RGB").resize((318, 318))
-        ImageDraw.Draw(picture).text((4, 300), f"{place + 1} {paths[index].stem[-24:]}")
-        sheet.paste(picture, (place % 8 * 320, place // 8 * 320))
-    sheet.save("overlays.png")
-    print("overlays.png")
+def forms() -> None:
+    """How well five forms of a clip agree, on the held-out patients."""
+    detector = Detector()
+    clips = (read_clip(case.path) for case in covid_blues() if case.held_out)
+    rows = [[detector(form(clip)).summary for form in FORMS.values()] for clip in clips]
+    figures = np.array([[(s.b_line_count, s.percent_pleura) for s in row] for row in rows], float)
+    whole = np.isfinite(figures).all(axis=(1, 2))
+    share("Figures in every form", whole.tolist())
+    share("Figures in none", np.isnan(figures).all(axis=(1, 2)).tolist())
+    for name, values in zip(("count", "percent"), figures.transpose(2, 0, 1), strict=True):
+        print(f"ICC, {name}: {icc(values[whole]):.3f}; refusals as 0: {icc(np.nan_to_num(values)):.3f}")
+        print({form: round(icc(values[whole][:, [0, i]]), 2) for i, form in enumerate(FORMS) if i})
+
+
+def methods(degraded: bool = False) -> None:
+    """Every variant on the held-out patients. They share the screen and the pleura, and skip LungNet."""
+    cases, settings = [case for case in covid_blues() if case.held_out], DetectionSettings()
+    readers = {name: Detector(variant).reader for name, variant in VARIANTS.items()}
+    strengths = np.zeros((len(readers), len(cases)))
+    for column, case in enumerate(cases):
+        clip = read_clip(case.path)
+        frames = compressed(noisy(clip.frames[::2])) if degraded else clip.frames[::2]
+        screen = read_screen(ClipStream.of(Clip(frames, times_s=clip.times_s[::2])), settings.grid)
+        for segment in screen.segments:
+            plan = plan_segment(segment, screen.rate_hz, settings)
+            for row, reader in enumerate(readers.values() if plan else ()):
+                stretch = Stretch.of(segment, plan, reader)
+                strength, _ = LabelledClip("", [stretch], (0, 0), {}).read(reader.parameters, settings)
+                strengths[row, column] = max(strengths[row, column], strength)
+    for name, row in zip(readers, strengths, strict=True):
+        show(name, row, cases)
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (thresholds, methods, robustness, overlays)}
+    studies = {study.__name__: study for study in (covid, thresholds, sources, forms, methods)}
+    studies["methods-degraded"] = partial(methods, degraded=True)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     studies[parser.parse_args().study]()

@@ -18,7 +18,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from lusjax.blines.screen.beam_grid import BeamGrid
-from lusjax.blines.screen.sector import find_sector
+from lusjax.blines.screen.segments import read_screen
 from lusjax.clip import ClipStream
 from lusjax.io.clips import find_clips, read_clip
 from lusjax.metrics.images import proxy_psnr, psnr, ssim
@@ -71,7 +71,9 @@ def phantoms(first_seed: int) -> dict[str, dict[str, np.ndarray]]:
 def real_clips(paths: list[Path]) -> dict[str, np.ndarray]:
     """Sinograms of each clip's middle frame."""
     clips = map(read_clip, paths)
-    return stacked([sinograms(c.frames[len(c.frames) // 2], find_sector(ClipStream.of(c))) for c in clips])
+    return stacked(
+        [sinograms(c.frames[len(c.frames) // 2], read_screen(ClipStream.of(c), None).sector) for c in clips]
+    )
 
 
 def gain_db(output: np.ndarray, noisy: np.ndarray, clean: np.ndarray) -> float:

@@ -86,9 +86,9 @@ class ClipLines:
     slicer_spacing_m: tuple[float, float] | None = None  # what 3D Slicer takes a DICOM file's pixels to be
 
 
-def count_lines(lines: Sequence[BLine], percents: Sequence[float]) -> int:
+def count_lines(confluent: Sequence[bool], percents: Sequence[float]) -> int:
     """A line counts once, and a band as the percentage of the pleura that it covers, over ten."""
-    counts = (max(1, p / 10) if line.confluent else 1 for line, p in zip(lines, percents, strict=True))
+    counts = (max(1, p / 10) if band else 1 for band, p in zip(confluent, percents, strict=True))
     return min(MOST_LINES, round(sum(counts)))
 
 

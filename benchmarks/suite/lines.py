@@ -14,6 +14,7 @@ from benchmarks.suite.case import Case, Peer
 from benchmarks.suite.costs import xla_macs
 from lusjax import Detector, open_clip
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings, Denoiser
+from lusjax.blines.cues import lung
 from lusjax.blines.rnr import RNRLoss
 from lusjax.physics.radon import mean_along_lines, radon
 from lusjax.simulation.phantom import PhantomSettings, make_phantom
@@ -119,7 +120,7 @@ def paper_frame() -> Case:
 
 
 def clip_pipeline(frames: int = 150) -> Case:
-    """The counts are of its transforms and its network. The rest runs in NumPy."""
+    """The counts are of the lung's transform and CPSNet, which are most of its arithmetic."""
     from tests.clip_files import video
 
     clip = make_phantom(0, PhantomSettings(shape=(350, 350), frames=frames)).clip
@@ -128,17 +129,9 @@ def clip_pipeline(frames: int = 150) -> Case:
     denoiser, layers = load_cpsnet()[0], detector.settings.layers
 
     def total(count: Callable[[tuple[int, ...], np.ndarray, int], float]) -> float:
-        """The sum of `count` over the transforms of one run."""
-        counting, counts = Detector(), []
-
-        def transform(patches: np.ndarray, angles_deg: np.ndarray, offsets: int) -> np.ndarray:
-            patch = patches.shape[-2:]
-            counts.append(patches.size / np.prod(patch) * count(patch, angles_deg, offsets))
-            return detector.transform(patches, angles_deg, offsets)
-
-        counting.transform = transform
-        counting(clip)
-        return sum(counts)
+        """The sum of `count` over the lung's layers in every frame."""
+        beams = detector.settings.grid[1]
+        return frames * lung.LAYERS * count((lung.LAYER_ROWS // 2, beams), np.array(lung.ANGLES_DEG), beams)
 
     def by_formula(patch: tuple[int, ...], angles_deg: np.ndarray, offsets: int) -> float:
         return (

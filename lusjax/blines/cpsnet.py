@@ -1,7 +1,7 @@
 """CPSNet: Cauchy proximal splitting unfolded into layers that share their weights."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
 import jax
@@ -14,6 +14,13 @@ from lusjax.errors import SettingsError
 
 Sinograms = Float[Array, "batch offset angle"]
 
+_LIMITS = {
+    "forward_channels": 1024,
+    "backward_channels": 1024,
+    "backward_convs": 100,
+    "layers": 100,
+    "contrast_gain": 10_000,
+}
 _CACHED_PIXELS = 16_384  # so many pixels' features stay in a CPU's cache
 
 
@@ -39,8 +46,10 @@ class CPSNetSettings:
     precision: Literal["float32", "bfloat16"] = "float32"
 
     def __post_init__(self) -> None:
-        for name in ("forward_channels", "backward_channels", "backward_convs", "layers", "contrast_gain"):
-            SettingsError.unless(getattr(self, name) >= 1, f"{name} must be at least 1")
+        for name, most in _LIMITS.items():
+            SettingsError.unless(
+                1 <= getattr(self, name) <= most, f"{name} must be at least 1, and at most {most}"
+            )
 
     @property
     def macs(self) -> int:
@@ -99,6 +108,7 @@ class CPSNet(nn.Module):
 
     settings: CPSNetSettings = CPSNetSettings()
     proximal: nn.Module | None = None
+    model: ClassVar[str] = "cpsnet"
 
     @nn.compact
     def __call__(self, sinograms: Sinograms, layers: int | None = None, *, unroll: bool = False) -> Array:

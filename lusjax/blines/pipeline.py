@@ -1,71 +1,109 @@
-"""The whole analysis of a clip: screen, sinograms, lines, tracks, summary."""
+"""The whole analysis of a clip: screen, aerated lung or not, pleura, cues, covered beams, summary."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from lusjax.blines.drawing import frame_lines
-from lusjax.blines.identification import FrameResult, analyse_segment
-from lusjax.blines.screen.segments import Screen, read_screen
+from lusjax.blines.cover import confidence, find_cover, lasting_strengths
+from lusjax.blines.drawing import draw_frame
+from lusjax.blines.identification import plan_segment
+from lusjax.blines.lungnet.network import why_not_lung
+from lusjax.blines.reader import Reader, weigh
+from lusjax.blines.screen.segments import Screen, Segment, read_screen
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.straight_lines import read_straight_lines
 from lusjax.blines.summary import in_millimetres, summarise
-from lusjax.blines.tracking import Track, track_lines
-from lusjax.blines.transform import LineTransform
+from lusjax.blines.tracking import Tracker
 from lusjax.clip import ClipStream
+from lusjax.errors import NotAssessable
 from lusjax.lines import ClipLines, FrameLines, Summary
 
+Aerated = list[tuple[Segment, float]]
+"""Segments, each with the probability that it shows aerated lung."""
 
-def analyse_clip(clip: ClipStream, settings: DetectionSettings, transform: LineTransform) -> ClipLines:
+
+def analyse_clip(clip: ClipStream, settings: DetectionSettings, reader: Reader) -> ClipLines:
     """Find the lines of every frame. The clip is read twice, and only its small beam grids are kept."""
     tracked = settings.identification == "tracked"
-    screen = read_screen(clip, settings.grid if tracked else None, settings.sector)
+    screen = read_screen(clip, (settings if tracked else DetectionSettings()).grid, settings.sector)
     frames = [FrameLines(index, time, None) for index, time in enumerate(screen.times_s)]
-    if screen.reason:
-        summary = Summary(False, screen.reason)
+    try:
+        segments = aerated_segments(screen, settings, reader)
+    except NotAssessable as refusal:
+        summary = Summary(False, str(refusal))
     else:
-        summary = (_tracked if tracked else _frame_by_frame)(frames, screen, settings, transform)
+        summary = (_tracked if tracked else _frame_by_frame)(frames, screen, segments, settings, reader)
     result = ClipLines(
-        tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m, clip.slicer_spacing_m
+        tuple(frames), summary, screen.sector, clip.shape, screen.clip.pixel_spacing_m, clip.slicer_spacing_m
     )
     return _with_scale(result) if summary.assessable else _without_lines(result)
 
 
+def aerated_segments(screen: Screen, settings: DetectionSettings, reader: Reader) -> Aerated:
+    """The segments that show aerated lung. Raises `NotAssessable` if the clip as a whole does not."""
+    if screen.reason:
+        raise NotAssessable(screen.reason)
+    probabilities = np.array([reader.lung_check(segment.grids()) for segment in screen.segments])
+    overall = np.average(probabilities, axis=0, weights=[len(segment.frames) for segment in screen.segments])
+    if reason := why_not_lung(overall, settings.lung_threshold):
+        raise NotAssessable(reason)
+    pairs = zip(screen.segments, probabilities, strict=True)
+    return [
+        (segment, float(own[0])) for segment, own in pairs if not why_not_lung(own, settings.lung_threshold)
+    ]
+
+
+def lasting_frames(frames: int, frame_rate_hz: float, settings: DetectionSettings) -> int:
+    """For how many of so many frames a finding must hold."""
+    return max(1, min(max(2, round(settings.persistence_s * frame_rate_hz)), frames // 2))
+
+
 def _frame_by_frame(
-    frames: list[FrameLines], screen: Screen, settings: DetectionSettings, transform: LineTransform
+    frames: list[FrameLines],
+    screen: Screen,
+    segments: Aerated,
+    settings: DetectionSettings,
+    reader: Reader,
 ) -> Summary:
     """Fill in `frames` as the paper does."""
-    live = 0
+    aerated = {index for segment, _ in segments for index in segment.frames.tolist()}
     for index, picture, sector in screen.pictures():
-        lines = read_straight_lines(picture, sector, settings, transform)
-        frames[index] = replace(lines, index=index, time_s=screen.times_s[index])
-        live += 1
-    return summarise(frames, live, 1)
+        if index in aerated:
+            lines = read_straight_lines(picture, sector, settings, reader.transform)
+            frames[index] = replace(lines, index=index, time_s=screen.times_s[index])
+    return summarise(frames, len(aerated), 1)
 
 
 def _tracked(
-    frames: list[FrameLines], screen: Screen, settings: DetectionSettings, transform: LineTransform
+    frames: list[FrameLines],
+    screen: Screen,
+    segments: Aerated,
+    settings: DetectionSettings,
+    reader: Reader,
 ) -> Summary:
     """Fill in `frames` with the lines that last."""
-    rate, grids = screen.rate_hz, {}
-    results: dict[int, FrameResult | None] = {}
-    for segment in screen.segments:
-        found = analyse_segment(segment.grids(), segment.grid, rate, settings, transform)
-        results.update(zip(segment.frames.tolist(), found, strict=True))
-        grids.update(dict.fromkeys(segment.frames.tolist(), segment.grid))
-
-    lasting = max(1, min(max(2, round(settings.persistence_s * rate)), len(results) // 2))
-    by_frame = [results.get(index) for index in range(len(frames))]
-    candidates = [[c._replace(frame=i) for c in r.candidates] if r else [] for i, r in enumerate(by_frame)]
-    passing: dict[int, dict[int, Track]] = defaultdict(dict)
-    for number, track in enumerate(track_lines(candidates, settings.grid[1], rate, lasting)):
-        for index in range(track.start, track.start + len(track.beams)):
-            passing[index][number] = track
-    for index, result in results.items():
-        if result:
-            frames[index] = frame_lines(index, screen.times_s[index], result, passing[index], grids[index])
-    return summarise(frames, len(results), lasting)
+    live = sum(len(segment.frames) for segment, _ in segments)
+    tracker, evidence, lasting = Tracker(settings.grid[1], screen.rate_hz), {}, 1
+    for segment, aerated in segments:
+        if (plan := plan_segment(segment, screen.rate_hz, settings, aerated)) is None:
+            continue
+        lung = reader.measure(plan.grids, plan.view)
+        needed = lasting_frames(len(segment.frames), plan.frame_rate_hz, settings)
+        strengths = lasting_strengths(weigh(reader.parameters, settings.thresholds, lung, plan.view), needed)
+        lasting = max(lasting, needed)
+        for place, (index, a_lines) in enumerate(zip(segment.frames.tolist(), plan.a_lines(), strict=True)):
+            cover = find_cover(strengths[place], plan.rib_spaces[place])
+            evidence[index] = confidence(float(strengths[place].max(initial=0, where=plan.rib_spaces[place])))
+            frames[index] = draw_frame(
+                frames[index],
+                cover,
+                plan.grid,
+                pleura_rows=plan.pleura_rows[place],
+                a_line_rows=a_lines,
+                lean=plan.view.lean,
+                tracks=tracker.number(len(evidence), cover.runs),  # by live frames, over any freeze
+            )
+    return summarise(frames, live, lasting, evidence)
 
 
 def _without_lines(result: ClipLines) -> ClipLines:
@@ -79,7 +117,7 @@ def _with_scale(result: ClipLines) -> ClipLines:
     if spacing is None or sector is None:
         return result
     beam, depth = sector.to_beams(
-        *np.concatenate([frame.pleura for frame in result.frames if frame.pleura]).T
+        *np.concatenate([piece for frame in result.frames for piece in frame.rib_spaces]).T
     )
     (x0, y0), (x1, y1) = sector.to_pixels(beam, 0 * depth), sector.to_pixels(beam, depth)
     depth_mm = 1e3 * float(np.median(np.hypot((x1 - x0) * spacing[1], (y1 - y0) * spacing[0])))

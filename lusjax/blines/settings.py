@@ -1,12 +1,20 @@
 """The settings of line detection."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from lusjax.errors import SettingsError
+from lusjax.errors import SettingsError, check_kind
 from lusjax.sector import Sector
 
-METHODS = ("cpsnet", "radon", "cps", "admm")
+METHODS = ("cpsnet", "radon", "cps", "admm", "dubline")
+
+
+class Thresholds(NamedTuple):
+    """The three thresholds of `DetectionSettings`, as an argument for the cues."""
+
+    flicker: float
+    picture: float
+    edge: float
 
 
 @dataclass(frozen=True)
@@ -14,8 +22,8 @@ class DetectionSettings:
     """How lines are found.
 
     Attributes:
-        method: What restores the sinograms: the network, nothing, or one of the two classical solvers.
-        layers: CPSNet's depth.
+        method: What restores the sinograms: CPSNet, nothing, one of two classical solvers, or DUBLINE.
+        layers: The network's depth.
         precision: Of CPSNet's convolutions. bfloat16 is for GPUs.
         identification: "tracked" reads a beam grid, with motion. "paper" reads each frame alone, for straight
             lines, without resampling.
@@ -27,6 +35,7 @@ class DetectionSettings:
         edge_threshold: The least height of a still line's edges, over the unevenness along it.
         persistence_s: How long a line, or a count, must last.
         sector: The scan sector, in place of the one that is found.
+        lung_threshold: The least probability of aerated lung at which figures are given. 0 reads any picture.
     """
 
     method: str = "cpsnet"
@@ -41,8 +50,15 @@ class DetectionSettings:
     picture_threshold: float = 1.9
     persistence_s: float = 0.12
     sector: Sector | None = None
+    lung_threshold: float = 0.4
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """Those that the cues take."""
+        return Thresholds(self.flicker_threshold, self.picture_threshold, self.edge_threshold)
 
     def __post_init__(self) -> None:
+        check_kind(Sector, sector=self.sector)
         SettingsError.unless(
             self.method in METHODS, f"method must be one of {', '.join(METHODS)}, not {self.method!r}"
         )
@@ -67,4 +83,8 @@ class DetectionSettings:
             )
         SettingsError.unless(
             0 <= self.persistence_s <= 10, f"persistence_s must be from 0 to 10, not {self.persistence_s}"
+        )
+        SettingsError.unless(
+            0 <= self.lung_threshold < 1,
+            f"lung_threshold must be from 0 to below 1, not {self.lung_threshold}",
         )

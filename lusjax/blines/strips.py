@@ -7,6 +7,7 @@ from lusjax.blines.profiles import sample
 
 STRIPS = 15
 ROWS = 160  # lengths in depth are stated for a grid of this many rows, and scaled to the one in use
+BEAMS = 96  # and so are widths
 
 
 def strip_stride(beams: int) -> int:

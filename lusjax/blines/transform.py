@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from lusjax.physics.radon import mean_along_lines
+
 PIXELS_PER_CALL = 16_000  # of sinogram; the last call is padded to this, so that each shape compiles once
 
 
@@ -16,6 +18,8 @@ class LineTransform:
     def __init__(self, method: Callable[..., Array], *parameters: Any) -> None:
         self._method = jax.jit(method, static_argnames="offsets")
         self._parameters = jax.device_put(parameters)
+        self.line_means = jax.tree_util.Partial(method, *self._parameters)
+        """The same as a pytree of the parameters, for use inside a compiled function."""
 
     def __call__(
         self,
@@ -32,3 +36,7 @@ class LineTransform:
             for start in range(0, len(padded), batch)
         ]
         return np.concatenate(parts)[: len(flat)].reshape(*patches.shape[:-2], offsets, len(angles))
+
+
+PLAIN = LineTransform(mean_along_lines)
+"""Without restoration. The pleura and A-lines are averaged over so many pixels that they need none."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _RESULTS_SHOWN = 20
 
-Method = Annotated[str | None, Option(help="cpsnet (the default), radon, cps or admm.")]
+Method = Annotated[str | None, Option(help="cpsnet (the default), radon, cps, admm or dubline.")]
 Weights = Annotated[Path | None, Option(help="A run folder or a file, in place of the shipped weights.")]
 Config = Annotated[Path | None, Option(metavar="TOML", help="A file of settings.")]
 Results = Annotated[

@@ -23,7 +23,7 @@ def evaluate_phantoms(
     cases, baseline = [], []
     by_probe: dict[str, list[Case]] = defaultdict(list)
     for seed in seeds:
-        phantom = make_phantom(seed, random_settings(seed, frames=frames))
+        phantom = make_phantom(seed, random_settings(seed, varied=True, frames=frames))
         name, truth = f"seed {seed}", phantom_truth(phantom)
         cases.append(score_clip(name, name, detect(phantom.clip), truth, tolerance))
         baseline.append(score_clip(name, name, brightest_beam(phantom), truth, tolerance))

@@ -16,6 +16,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from lusjax.errors import LusjaxError
 from lusjax.io.atomic import atomic_path
+from lusjax.io.folders import as_path
 
 FORMAT_VERSION = 1
 RUN_FILE = "weights.npz"
@@ -72,8 +73,11 @@ def save_weights(path: Path, weights: Weights) -> None:
         np.savez(file, **arrays)
 
 
-def load_weights(source: str | PathLike[str] | None, model: str) -> Weights:
-    """Read `model`'s weights: a file, a run folder, the name of shipped ones, or None for its default."""
+def load_weights(source: str | PathLike[str] | None, model: str, *others: str) -> Weights:
+    """Read `model`'s weights: a file, a run folder, the name of shipped ones, or None for its default.
+
+    Weights of the `others` are accepted too.
+    """
     path = _locate(source, model)
     try:
         weights = _read(path)
@@ -88,7 +92,7 @@ def load_weights(source: str | PathLike[str] | None, model: str) -> Weights:
         MemoryError,
     ):
         raise LusjaxError(f"{path}: not a lusjax weights file, or a damaged one") from None
-    if weights.model != model:
+    if weights.model not in (model, *others):
         raise LusjaxError(f"{path}: holds weights of {weights.model}, but {model} is needed")
     return weights
 
@@ -97,7 +101,7 @@ def _locate(source: str | PathLike[str] | None, model: str) -> Path:
     shipped = {path.stem: path for path in SHIPPED.glob("*.npz")}
     if source is None:
         return SHIPPED / f"{model}.npz"
-    path = Path(source)
+    path = as_path(source)
     if path.is_dir():
         if not (path / RUN_FILE).is_file():
             raise LusjaxError(f"{path}: no {RUN_FILE} in this folder; a run writes it after its first epoch")

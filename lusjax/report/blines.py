@@ -37,8 +37,8 @@ _COLUMNS = (
     Column(
         "b_line_evidence",
         "Evidence",
-        "How strongly the clip shows any B-line, from 0 to 1. It ranks clips. It is not a probability: 0.9 "
-        "does not mean nine chances in ten.",
+        "How strongly the clip shows any B-line, from 0 to 1. A line is counted from 0.5. It is not a "
+        "probability: 0.9 does not mean nine chances in ten.",
         ".2f",
     ),
 )

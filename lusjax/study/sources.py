@@ -1,6 +1,6 @@
 """What a study reads: clips, and RF scans, which are beamformed where B-lines are looked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from lusjax.io.clips import open_clip, why_not_a_clip
 from lusjax.io.clips.frames import check_size
 from lusjax.io.scans import is_scan_file, read_scan, read_scans
 from lusjax.physics.beamforming import BeamformSettings, beamform
+from lusjax.scan import Scan
 from lusjax.sector import Sector
 from lusjax.study.inputs import find_inputs
 
@@ -27,17 +28,20 @@ def open_source(path: Path) -> ClipStream:
     """A clip file's frames, or the B-mode of each frame of a scan file."""
     if not is_scan_file(path):
         return open_clip(path)
-    scan = read_scan(path)
+    return scan_stream(read_scan(path), lambda: islice(read_scans(path), 1, None))
+
+
+def scan_stream(scan: Scan, later_frames: Callable[[], Iterable[Scan]] = tuple) -> ClipStream:
+    """The B-mode of a scan and of any frames after it, as a scanner would show them."""
     first = beamform(scan, AS_A_SCANNER_SHOWS).to_clip()
     _, rows, columns = first.frames.shape
 
     def chunks() -> Iterator[Clip]:
         yield first
-        for frames, later in enumerate(islice(read_scans(path), 1, None), 2):
+        for frames, later in enumerate(later_frames(), 2):
             check_size(frames, rows, columns)
             clip = beamform(later, AS_A_SCANNER_SHOWS).to_clip()
-            if clip.frames.shape != first.frames.shape:
-                raise LusjaxError(f"{path.name}: its frames differ in size")
+            LusjaxError.unless(clip.frames.shape == first.frames.shape, "the scan's frames differ in size")
             yield clip
 
     upright = scan.probe.radius_m is None and not scan.transmits.angles_deg.any()

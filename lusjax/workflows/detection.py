@@ -1,25 +1,35 @@
 """Find the lines of a clip, with the shipped weights or a user's own."""
 
+import hashlib
+import secrets
 from collections.abc import Callable
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jaxtyping import Array
 
 from lusjax.blines.classical import cauchy_splitting, lp_admm
 from lusjax.blines.cpsnet import Denoiser
+from lusjax.blines.cues.parameters import CueParameters
 from lusjax.blines.pipeline import analyse_clip
+from lusjax.blines.reader import Reader
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.transform import LineTransform
 from lusjax.clip import Clip, ClipStream
-from lusjax.errors import SettingsError
+from lusjax.errors import SettingsError, check_kind
+from lusjax.io.folders import as_path
 from lusjax.io.results import plain
+from lusjax.io.weights import load_weights
 from lusjax.lines import ClipLines
 from lusjax.physics.radon import mean_along_lines
-from lusjax.study.sources import open_source
-from lusjax.workflows.networks import load_cpsnet
+from lusjax.scan import Scan
+from lusjax.study.sources import open_source, scan_stream
+from lusjax.workflows.networks import build_cues, build_denoiser, build_lung_check
+
+Restoration = Callable[[Array], Array]
+"""Any JAX function from sinograms [..., offset, angle] of grey levels to restored ones."""
 
 _WITHOUT_WEIGHTS: dict[str, Callable[..., Array]] = {
     "radon": mean_along_lines,
@@ -32,37 +42,61 @@ class Detector:
     """Line detection that loads and compiles once, for any number of clips.
 
     Args:
-        weights: A run folder or an exported file, in place of the shipped CPSNet.
+        settings: The method and its thresholds.
+        weights: A run folder or an exported file, of any of the models blines, cpsnet, dubline and lungnet.
+            It takes the place of that model's shipped weights.
+        network: In place of the method's restoration: a `Denoiser`, or any JAX function of sinograms.
+
+    >>> detector = lusjax.Detector(network=lambda sinograms: sinograms.clip(0, 1))
+    >>> detector(lusjax.open_clip("clip.mp4")).summary.assessable
+    True
     """
 
     def __init__(
-        self, settings: DetectionSettings | None = None, weights: str | PathLike[str] | None = None
+        self,
+        settings: DetectionSettings | None = None,
+        weights: str | PathLike[str] | None = None,
+        *,
+        network: Denoiser | Restoration | None = None,
     ) -> None:
+        check_kind(DetectionSettings, settings=settings)
         self.settings = settings = settings or DetectionSettings()
-        self.weights_hash: str | None = None
-        if settings.method == "cpsnet":
-            denoiser, self.weights_hash = load_cpsnet(weights, precision=settings.precision)
-            self.transform = LineTransform(_restorer(settings.layers), denoiser)
-        else:
-            SettingsError.unless(weights is None, f"the method {settings.method} takes no weights")
-            self.transform = LineTransform(_WITHOUT_WEIGHTS[settings.method])
+        learnt = network is None and settings.method not in _WITHOUT_WEIGHTS
+        used = {model: load_weights(None, model) for model in ["lungnet"] + [settings.method] * learnt}
+        if weights is not None:
+            own = load_weights(weights, "cpsnet", "dubline", "blines", "lungnet")
+            restorer = "your own network" if network else f"the method {settings.method}"
+            SettingsError.unless(
+                own.model in (*used, "blines"), f"{restorer} takes no weights of {own.model}"
+            )
+            used[own.model] = own
+        hashes = [part.hash for part in used.values()]
+        if network is not None:
+            hashes.append(secrets.token_hex())  # code has no hash, so no earlier result may pass for its own
+        elif learnt:
+            network = build_denoiser(used[settings.method], precision=settings.precision)
+        self.weights_hash = hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]
+        self.reader = Reader(
+            _transform(settings, network),
+            build_cues(used["blines"]) if "blines" in used else CueParameters(),
+            build_lung_check(used["lungnet"]),
+        )
 
     @property
     def provenance(self) -> dict[str, Any]:
         """The weights and settings, as results record them."""
         return {"weights_hash": self.weights_hash, "settings": plain(self.settings)}
 
-    def __call__(self, clip: Clip | ClipStream) -> ClipLines:
-        stream = ClipStream.of(clip) if isinstance(clip, Clip) else clip
-        return analyse_clip(stream, self.settings, self.transform)
+    def __call__(self, clip: Clip | ClipStream | Scan | str | PathLike[str]) -> ClipLines:
+        return analyse_clip(_stream(clip), self.settings, self.reader)
 
 
 def detect_lines(
-    clip: Clip | ClipStream | str | PathLike[str],
+    clip: Clip | ClipStream | Scan | str | PathLike[str],
     settings: DetectionSettings | None = None,
     weights: str | PathLike[str] | None = None,
 ) -> ClipLines:
-    """The pleura, A-lines and B-lines of every frame of a clip, a clip's file or an RF scan's file.
+    """The pleura, A-lines and B-lines of every frame of a clip or an RF scan, or of a file of either.
 
     Args:
         settings: The method and its thresholds.
@@ -74,9 +108,25 @@ def detect_lines(
     >>> lusjax.detect_lines("clip.mp4").summary.b_line_count
     1
     """
-    return Detector(settings, weights)(
-        clip if isinstance(clip, Clip | ClipStream) else open_source(Path(clip))
-    )
+    return Detector(settings, weights)(clip)
+
+
+def _stream(clip: Clip | ClipStream | Scan | np.ndarray | str | PathLike[str]) -> ClipStream:
+    if isinstance(clip, np.ndarray | list):
+        clip = Clip(np.asarray(clip))
+    if isinstance(clip, Clip):
+        return ClipStream.of(clip)
+    if isinstance(clip, Scan):
+        return scan_stream(clip)
+    return clip if isinstance(clip, ClipStream) else open_source(as_path(clip))
+
+
+def _transform(settings: DetectionSettings, network: Denoiser | Restoration | None) -> LineTransform:
+    if network is None:
+        return LineTransform(_WITHOUT_WEIGHTS[settings.method])
+    if isinstance(network, Denoiser):
+        return LineTransform(_restorer(settings.layers), network)
+    return LineTransform(lambda patches, angles, offsets: network(mean_along_lines(patches, angles, offsets)))
 
 
 @cache  # one function a depth, so that detectors share their compiled code

@@ -5,8 +5,11 @@ from os import PathLike
 import flax.linen as nn
 import jax
 
-from lusjax.blines.cpsnet import CPSNet, CPSNetSettings, Denoiser
-from lusjax.io.weights import load_weights
+from lusjax.blines.cpsnet import CPSNet, Denoiser
+from lusjax.blines.cues.parameters import CueParameters
+from lusjax.blines.dubline import Dubline
+from lusjax.blines.lungnet.network import LungCheck, LungNet, LungNetSettings
+from lusjax.io.weights import Weights, load_weights
 from lusjax.settings import merge_settings
 
 
@@ -29,6 +32,45 @@ def load_cpsnet(
     (1, 48, 5)
     """
     weights = load_weights(source, "cpsnet")
-    network = CPSNet(merge_settings(CPSNetSettings(), {**weights.architecture, **overrides}), proximal)
-    variables = weights.variables_like(jax.eval_shape(network.initial_variables))
-    return Denoiser(network, jax.device_put(variables)), weights.hash
+    return build_denoiser(weights, proximal, **overrides), weights.hash
+
+
+def load_dubline(source: str | PathLike[str] | None = None) -> tuple[Denoiser, str]:
+    """A trained DUBLINE, from a file, a run folder or the shipped weights; and its hash."""
+    weights = load_weights(source, "dubline")
+    return build_denoiser(weights), weights.hash
+
+
+def load_lungnet(source: str | PathLike[str] | None = None) -> tuple[LungCheck, str]:
+    """The network that tells aerated lung, from a file, a run folder or the shipped weights; and its hash."""
+    weights = load_weights(source, "lungnet")
+    return build_lung_check(weights), weights.hash
+
+
+def load_cues(source: str | PathLike[str]) -> tuple[CueParameters, str]:
+    """The parameters that `train --model=blines` fitted, from a file or a run folder; and their hash."""
+    weights = load_weights(source, "blines")
+    return build_cues(weights), weights.hash
+
+
+def build_denoiser(weights: Weights, proximal: nn.Module | None = None, **overrides: object) -> Denoiser:
+    """CPSNet or DUBLINE, whichever `weights` are of."""
+    kind = Dubline if weights.model == Dubline.model else CPSNet
+    network = kind(merge_settings(kind().settings, {**weights.architecture, **overrides}), proximal)
+    return Denoiser(
+        network, jax.device_put(weights.variables_like(jax.eval_shape(network.initial_variables)))
+    )
+
+
+def build_lung_check(weights: Weights) -> LungCheck:
+    """The LungNet of `weights`."""
+    network = LungNet(merge_settings(LungNetSettings(), weights.architecture))
+    return LungCheck(
+        network, jax.device_put(weights.variables_like(jax.eval_shape(network.initial_variables)))
+    )
+
+
+def build_cues(weights: Weights) -> CueParameters:
+    """The parameters in `weights`."""
+    parameters = CueParameters.from_variables(weights.variables_like(CueParameters().variables()))
+    return jax.tree.map(float, parameters)

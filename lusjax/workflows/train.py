@@ -37,6 +37,25 @@ MODELS = {
         task="lusjax.workflows.train_cpsnet:plan_run",
         loader="lusjax.workflows.networks:load_cpsnet",
     ),
+    "dubline": Model(
+        network="lusjax.blines.dubline:Dubline",
+        recipe="lusjax.workflows.train_cpsnet:DublineRecipe",
+        task="lusjax.workflows.train_cpsnet:plan_run",
+        loader="lusjax.workflows.networks:load_dubline",
+    ),
+    "blines": Model(
+        network="lusjax.workflows.train_blines:starting_values",
+        recipe="lusjax.workflows.train_blines:Recipe",
+        task="lusjax.workflows.train_blines:need_labels",
+        loader="lusjax.workflows.networks:load_cues",
+        task_with_labels="lusjax.workflows.train_blines:plan_fit",
+    ),
+    "lungnet": Model(
+        network="lusjax.blines.lungnet.network:LungNet",
+        recipe="lusjax.workflows.train_lungnet:Recipe",
+        task="lusjax.workflows.train_lungnet:plan_run",
+        loader="lusjax.workflows.networks:load_lungnet",
+    ),
     "chestwall": Model(
         network="lusjax.aeration.chestwall:ChestWallNet",
         recipe="lusjax.workflows.train_chestwall:Recipe",

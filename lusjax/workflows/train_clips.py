@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 import jax
 import numpy as np
 
-from lusjax.blines.screen.sector import find_sector
 from lusjax.blines.training.frames import scan_only, spread_pairs
 from lusjax.clip import ClipStream
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.clips import find_clips, open_clip
+from lusjax.report.privacy import longest_scan
 from lusjax.simulation.phantom import make_phantom, random_settings
 from lusjax.training.prepared import Prepared, content_hash
 from lusjax.training.sinogram_pairs import FramePairs
@@ -117,9 +117,7 @@ def _read(
 
 
 def _clip_pairs(path: Path, count: int, settings: ClipSettings) -> FramePairs:
-    stream = open_clip(path)
-    if (sector := find_sector(stream, stream.pixel_aspect)) is None:
-        raise LusjaxError("no scan was found in it")
+    stream, sector = longest_scan(open_clip(path))
     return scan_only(spread_pairs(stream, count), sector, settings.resampled)
 
 

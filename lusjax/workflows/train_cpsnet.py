@@ -6,6 +6,7 @@ from pathlib import Path
 import flax.linen as nn
 
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
+from lusjax.blines.dubline import Dubline, DublineSettings
 from lusjax.blines.rnr import RNRLoss
 from lusjax.blines.training.task import SinogramLoss, cpsnet_task
 from lusjax.errors import SettingsError
@@ -28,6 +29,14 @@ class Recipe:
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.validation_examples >= 1, "validation_examples must be at least 1")
+
+
+@dataclass(frozen=True)
+class DublineRecipe(Recipe):
+    """DUBLINE learns from the same pairs as CPSNet. Its prior is in its layers, so the loss has none."""
+
+    network: DublineSettings = field(default_factory=DublineSettings)
+    loss: RNRLoss = field(default_factory=lambda: RNRLoss(cauchy_weight=0))
 
 
 def plan_run(network: CPSNet, recipe: Recipe, request: Request) -> Run:
@@ -58,7 +67,7 @@ def make_task(
     """
     training, validation, content = gather_clips(data, recipe.clips, on_failure, run)
     return cpsnet_task(
-        CPSNet(recipe.network, proximal),
+        (Dubline if isinstance(recipe, DublineRecipe) else CPSNet)(recipe.network, proximal),
         loss or recipe.loss,
         training,
         validation,

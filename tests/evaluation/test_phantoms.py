@@ -9,7 +9,7 @@ from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom, ran
 
 
 def test_the_truth_scores_one_and_the_baseline_less():
-    truths = (make_phantom(seed, random_settings(seed, frames=2)).lines for seed in range(6))
+    truths = (make_phantom(seed, random_settings(seed, varied=True, frames=2)).lines for seed in range(6))
     evaluations, cases = evaluate_phantoms(lambda _: next(truths), range(6), 2, Tolerance())
     assert list(evaluations) == ["all", "convex", "linear", "phased", BASELINE]
     assert len(cases) == 6

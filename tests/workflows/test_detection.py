@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from lusjax import Clip, DetectionSettings, Detector, LusjaxError, Sector, detect_lines
+from lusjax import Clip, DetectionSettings, Detector, LusjaxError, Sector, detect_lines, load_cpsnet
 from lusjax.clip import ClipStream
 from lusjax.errors import SettingsError
 from lusjax.metrics.lines import Box, box_counts, box_figures
 from lusjax.settings import load_settings
-from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom, random_settings
+from lusjax.simulation.phantom import FIRST_TEST_SEED, PhantomSettings, Streak, make_phantom, random_settings
 
 TWO_LINES = PhantomSettings(b_lines=(Streak(0.4), Streak(0.58)), frames=16)
 
@@ -57,7 +57,8 @@ def test_z_lines_and_the_column_between_ribs_are_not_b_lines(detect, frames):
     z_lines = (Streak(0.45, slides=False), Streak(0.55))
     phantom = make_phantom(0, replace(TWO_LINES, b_lines=(), z_lines=z_lines, frames=frames))
     found = detect(phantom.clip)
-    assert (found.summary.b_line_count, found.summary.b_line_evidence) == (0, 0)
+    assert found.summary.b_line_count == 0
+    assert 0 < found.summary.b_line_evidence < 0.5
     assert found.summary.a_lines_present
     assert depth_error_px(found.frames[0].a_lines[0], phantom.lines.frames[0].a_lines[0]) < 3
 
@@ -68,7 +69,7 @@ def test_still_white_lung_is_a_confluent_band(detect):
         make_phantom(0, replace(TWO_LINES, b_lines=(band,), ribs=((0.2, 0.2), (0.8, 0.2)))).clip
     ).summary
     assert (summary.confluent_bands, summary.lus_score) == (1, 2)
-    assert summary.percent_pleura == pytest.approx(100 * 0.4 / 0.6, abs=8)  # the ribs hide 0.4 of the beams
+    assert summary.percent_pleura > 60  # the band fills the middle rib space; the side ones are dim
 
 
 @pytest.mark.parametrize("copies", [1, 12])
@@ -139,15 +140,16 @@ def test_other_sizes_and_lengths_compile_nothing_new(detect, caplog):
 
 @pytest.mark.parametrize(
     "settings",
-    [*map(DetectionSettings, ("radon", "cps", "admm")), DetectionSettings("radon", grid=(112, 64))],
+    [
+        *map(DetectionSettings, ("radon", "cps", "admm", "dubline")),
+        DetectionSettings("radon", grid=(112, 64)),
+    ],
 )
 def test_other_methods_and_grids_find_the_lines_too(detect, settings):
     phantom = make_phantom(0, TWO_LINES)
     found = detect_lines(phantom.clip, settings)
     assert f1(found, phantom.lines) > 0.9
-    assert (
-        found.frames[3].pleura != detect(phantom.clip).frames[3].pleura
-    )  # the network's output is what is read
+    assert found.summary.b_line_evidence != detect(phantom.clip).summary.b_line_evidence
 
 
 def test_the_papers_identification_finds_straight_lines():
@@ -194,3 +196,52 @@ def test_an_array_that_is_not_a_clip_is_refused(frames):
 def test_lines_are_found_in_a_held_breath(detect):
     phantom = make_phantom(0, replace(TWO_LINES, slide=0, drift=0))
     assert f1(detect(phantom.clip), phantom.lines) > 0.9
+
+
+@pytest.mark.parametrize("finding", ["effusion", "organ", "muscle"])
+def test_what_is_not_aerated_lung_gets_a_reason_and_no_figure(detect, finding):
+    clip = make_phantom(FIRST_TEST_SEED, replace(TWO_LINES, finding=finding, ribs=(), frames=2)).clip
+    found = detect(clip)
+    assert (found.summary.assessable, found.summary.lus_score, found.frames[0].pleura) == (False, None, None)
+    assert "no aerated lung" in found.summary.reason
+    assert "aerated" not in (detect_lines(clip, DetectionSettings(lung_threshold=0)).summary.reason or "")
+
+
+def test_the_pleura_stops_at_a_rib_and_the_percent_is_of_what_is_left(detect):
+    band = Streak(0.2, 0.2, 12, confluent=True)
+    phantom = make_phantom(0, replace(TWO_LINES, probe="linear", ribs=((0.55, 0.3),), b_lines=(band,)))
+    found, true = detect(phantom.clip).frames[8], phantom.lines.frames[8]
+    ends = [[(piece[0][0], piece[-1][0]) for piece in frame.rib_spaces] for frame in (found, true)]
+    np.testing.assert_allclose(*ends, atol=15)
+    assert found.percent_pleura == pytest.approx(true.percent_pleura, abs=6)
+    assert [line.confluent for line in found.b_lines] == [True]
+
+
+CHANGES = {
+    "dimmer": lambda clip: Clip((0.6 * clip.frames + 0.5).astype(np.uint8), times_s=clip.times_s),
+    "gamma": lambda clip: Clip(
+        (255 * (clip.frames / 255) ** 1.5 + 0.5).astype(np.uint8), times_s=clip.times_s
+    ),
+    "half rate": lambda clip: Clip(clip.frames[::2], times_s=clip.times_s[::2]),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_gain_gamma_and_frame_rate_hardly_move_the_strength(detect, change):
+    faint = replace(TWO_LINES, b_lines=(Streak(0.5, contrast_db=6),), frames=32, frame_rate_hz=30)
+    clip = make_phantom(0, faint).clip
+    plain, changed = (detect(form).summary.b_line_evidence for form in (clip, CHANGES[change](clip)))
+    assert changed / (1 - changed) == pytest.approx(plain / (1 - plain), rel=0.3)  # the strength, squared
+
+
+def test_a_users_own_network_is_what_is_read(detect):
+    clip = make_phantom(0, TWO_LINES).clip
+    blind = Detector(network=lambda sinograms: 0 * sinograms)
+    assert blind(clip).summary.b_line_count == 0
+    assert Detector(network=load_cpsnet()[0])(clip) == detect(clip)
+    assert blind.provenance != detect.provenance
+
+
+def test_weights_that_the_method_does_not_use_are_refused():
+    with pytest.raises(SettingsError, match="radon takes no weights of cpsnet"):
+        Detector(DetectionSettings("radon"), "cpsnet_paper")

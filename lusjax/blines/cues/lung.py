@@ -1,106 +1,106 @@
-"""The Radon transform of the lung below the pleura, in layers of depth, near the direction of the beams."""
+"""The lung below the pleura, measured along each line in each frame. CPSNet restores its Radon transform."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-from jaxtyping import Bool, Float
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
 
-from lusjax.blines.pleura.following import Grids
-from lusjax.blines.profiles import blur, ridge, sample
-from lusjax.blines.strips import ROWS
-from lusjax.blines.transform import LineTransform
+from lusjax.blines.cues.filters import Values, across, gaussian
+from lusjax.blines.cues.view import LAYERS, LungView
+from lusjax.blines.strips import BEAMS
 
-LAYERS = 6
-LAYER_ROWS = 8
-BEAMS = 96  # widths are stated for a grid of this many beams, and scaled to the one in use
-DEPTHS = (
-    np.arange(LAYERS) + 0.5
-) / LAYERS - 0.5  # of the layers, from the lung's middle, as shares of its depth
+LineMeans = Callable[[Array, Array, int], Array]
+"""(patches [..., row, column], angles in degrees, offsets) to the mean grey level along each line."""
+
+LAYER_ROWS = 16
+ANGLES_DEG = (-8.0, 0.0, 8.0)  # the lung is upright by then; the neighbours are for the network
+STRIPED_ROWS = slice(6, 4 * LAYER_ROWS)  # clear of the pleura's own glow and of the far field's noise
+STRIPE_ROWS = 2.4  # a rise and fall that is shorter than this is a stripe
+EDGE_BEAMS = 4  # from outside a line to inside it
 
 
-@dataclass(frozen=True)
-class Lung:
-    """The mean grey level along lines that run down through the lung, named by their beam at mid-depth.
+class Lung(NamedTuple):
+    """Levels along the lines that run down from the pleura, as shares of its echo.
 
     Attributes:
-        layers: The level in each layer, from the pleura down. A B-line is bright in all of them.
-        seen: Which of those lie in the picture.
+        layers: The level in each layer of depth. A B-line is bright in all of them.
         stripes: How much the level rises and falls along the line: high where A-lines stand.
-        layering: The same for structures many beams wide, such as fasciae, in which speckle has no part.
-        lean: Beams by which the line drifts to the right over the lung's depth.
+        layering: The same for structures many beams wide, in which speckle has no part.
+        outline: The height of the lower of two edges that enclose the line through the whole depth, with
+            pleura beyond one of them. The column between two ribs has shadow beyond both.
     """
 
-    layers: Float[np.ndarray, "frame layer beam"]
-    seen: Bool[np.ndarray, "layer beam"]
-    stripes: Float[np.ndarray, "frame beam"]
-    layering: Float[np.ndarray, "frame beam"]
-    lean: Float[np.ndarray, " beam"]
-
-    def mean(self, values: Float[np.ndarray, "frame layer beam"], top: int, bottom: int) -> np.ndarray:
-        """The mean of the seen layers from `top` to before `bottom`, or else the last seen one above."""
-        count = self.seen.cumsum(axis=0)
-        last = self.seen & (count == count[-1])
-        weights = self.seen * (np.arange(LAYERS)[:, None] >= top) | last
-        weights[bottom:] = False
-        return np.einsum(
-            "flb,lb->fb", values, (weights / np.maximum(weights.sum(axis=0), 1)).astype(np.float32)
-        )
+    layers: Float[Array, "frame layer beam"]
+    stripes: Float[Array, "frame beam"]
+    layering: Float[Array, "frame beam"]
+    outline: Float[Array, "frame beam"]
 
 
-def transform_lung(
-    grids: Grids,
-    pleura_rows: Float[np.ndarray, "frame beam"],
-    valid: Bool[np.ndarray, "depth beam"],
-    angles_deg: Float[np.ndarray, " angle"],
-    transform: LineTransform,
-) -> Lung:
-    """Stretch each beam from its pleura to its end, and transform that in `LAYERS` layers."""
-    frames, rows, beams = grids.shape
-    top = blur(pleura_rows, 2 * beams / BEAMS)[:, None] + 3 * rows / ROWS
-    shares = (np.arange(LAYERS * LAYER_ROWS) + 0.5) / (LAYERS * LAYER_ROWS)
-    depths = top + shares[None, :, None] * (rows - 1 - top)
-    lung = sample(blur(grids, rows / ROWS, axis=1), depths, axis=1)
-    seen = (
-        sample(valid.astype(np.float32), depths.mean(axis=0), axis=0).reshape(LAYERS, -1, beams).mean(axis=1)
-    )
-    sinograms = transform(lung.reshape(frames, LAYERS, LAYER_ROWS, beams), angles_deg, beams)
+def measure_lung(line_means: LineMeans, grids: Float[Array, "frame depth beam"], view: LungView) -> Lung:
+    """Measure each frame alone."""
+    frames, _, beams = grids.shape
+    lung = _upright(grids, view)
+    patches = lung.reshape(frames, LAYERS, LAYER_ROWS // 2, 2, beams).mean(axis=3)
+    layers = line_means(patches, jnp.array(ANGLES_DEG), beams)[..., 1] / view.full_echo
 
-    lean = _common_lean(sinograms[..., len(angles_deg) // 2], seen, np.tan(np.radians(angles_deg[-1])))
-    angle = np.degrees(np.arctan(lean / (LAYERS * LAYER_ROWS)))
-    at_angle = sample(
-        sinograms, np.interp(angle, angles_deg, np.arange(len(angles_deg)))[None, None, :, None]
-    )
-    paths = np.arange(beams) + np.outer(DEPTHS, lean)
-    centre = (beams - 1) / 2
-    layers = sample(at_angle[..., 0], (centre + (paths - centre) * np.cos(np.radians(angle)))[None])
-    across = blur(grids, beams / BEAMS)
-    unevenness = np.abs(across - blur(across, 3 * rows / ROWS, axis=1))
-    row = np.arange(rows)[None, :, None]
-    upper = (row > depths[:, 3:4]) & (row < depths[:, 4 * LAYER_ROWS, None]) & valid[None]
-    stripes = sample((unevenness * upper).sum(axis=1) / np.maximum(upper.sum(axis=1), 1), paths[None, 1])
-    broad = blur(lung[:, 3 : 5 * LAYER_ROWS], 4 * beams / BEAMS).swapaxes(1, 2)
-    layering = np.sqrt((ridge(broad, 0.3, 1.5)[..., 2:-2] ** 2).mean(axis=-1))
-    return Lung(
-        layers, (sample(seen, paths) > 0.9) & (np.abs(paths - centre) <= beams / 2), stripes, layering, lean
-    )
+    rows = jnp.arange(lung.shape[1], dtype=float)
+    detail = (jnp.eye(len(rows)) - gaussian(rows, STRIPE_ROWS))[STRIPED_ROWS] @ lung / view.full_echo
+    seen = jnp.repeat(view.seen, LAYER_ROWS, axis=0)[None, STRIPED_ROWS] + 1e-3
+
+    def unevenness(width: float) -> Array:
+        return (jnp.abs(across(detail, width)) * seen).sum(axis=1) / seen.sum(axis=1)
+
+    thirds = jnp.stack([depth_mean(layers, view.seen, top, top + 2) for top in (0, 2, 4)])
+    return Lung(layers, unevenness(1), unevenness(4), _outline(across(thirds, 0.7), view.pleura))
 
 
-def _common_lean(
-    layers: Float[np.ndarray, "frame layer beam"], seen: Float[np.ndarray, "layer beam"], max_slope: float
-) -> Float[np.ndarray, " beam"]:
-    """The lean, linear across the beams, along which the edges of lines and shadows add up best.
+def depth_mean(values: Float[Array, "frame layer beam"], seen: Values, top: int, bottom: int) -> Array:
+    """The mean of the seen layers from `top` to before `bottom`, or else the last seen one above."""
+    layer = jnp.arange(LAYERS)[:, None]
+    last = layer == (seen * layer).max(axis=0, keepdims=True)
+    weights = seen * ((layer >= top) | last) * (layer < bottom)
+    return (values * weights[None]).sum(axis=1) / jnp.maximum(weights.sum(axis=0, keepdims=True), 1)
 
-    Artefacts follow the true beams, so it is zero unless those were steered, or a crop hid their spread.
+
+def _upright(grids: Array, view: LungView) -> Float[Array, "frame row beam"]:
+    """Each beam stretched from its pleura to its end, and each line stood upright."""
+    _, rows, beams = grids.shape
+    shares = ((jnp.arange(LAYERS * LAYER_ROWS) + 0.5) / (LAYERS * LAYER_ROWS))[None, :, None]
+    top = view.top[:, None]
+    stretched = _interpolate(grids, top + shares * (rows - 1 - top), axis=1)
+    return _interpolate(stretched, jnp.arange(beams)[None, None] + shares * view.lean[None, None], axis=2)
+
+
+def _interpolate(values: Array, positions: Array, axis: int) -> Array:
+    positions = jnp.clip(positions, 0, values.shape[axis] - 1.001)
+    before = positions.astype(int)
+    low, high = (jnp.take_along_axis(values, index, axis, mode="clip") for index in (before, before + 1))
+    return low + (positions - before) * (high - low)
+
+
+def _outline(thirds: Float[Array, "third frame beam"], pleura: Float[Values, "frame beam"]) -> Array:
+    both_ways = jax.vmap(_rise)(jnp.stack([thirds, thirds[..., ::-1]]), jnp.stack([pleura, pleura[:, ::-1]]))
+    (left, left_on_pleura), (right, right_on_pleura) = both_ways[0], both_ways[1, ..., ::-1]
+    return jnp.maximum(jnp.minimum(left_on_pleura, right), jnp.minimum(left, right_on_pleura))
+
+
+def _rise(thirds: Array, pleura: Array) -> Float[Array, "2 frame beam"]:
+    """The height that the level has kept, in every third, since an edge to the left of each beam.
+
+    First over any edge, and then over those that have pleura beyond them.
     """
-    beams = layers.shape[-1]
-    some = layers[:: max(1, len(layers) // 8)]
-    edges = np.gradient(blur(some, beams / BEAMS), axis=-1) * (seen > 0.9)[None]
-    edges /= np.sqrt((edges**2).mean(axis=(0, 2), keepdims=True)) + 1e-3
-    steps = np.linspace(-1, 1, 17) * max_slope * LAYERS * LAYER_ROWS
-    paths = np.arange(beams) + steps[:, None, None] * DEPTHS[:, None]
-    energy = (sample(edges[None], paths[:, None]).sum(axis=2) ** 2).sum(axis=1)  # [lean, beam]
-    across = np.linspace(-1, 1, beams)
-    fields = (steps[:, None, None] + 1.5 * steps[None, steps >= 0, None] * across).reshape(-1, beams)
-    totals = sample(energy, np.interp(fields, steps, np.arange(len(steps))), axis=0).sum(axis=1)
-    upright = energy[len(steps) // 2].sum()
-    return np.clip(fields[totals.argmax()], steps[0], steps[-1]) * (totals.max() > 1.2 * upright)
+    beams = thirds.shape[-1]
+    edge = round(EDGE_BEAMS * beams / BEAMS)
+    feet = jnp.arange(beams)  # of the edges: the last beam outside each
+    on_pleura = jnp.pad(pleura, ((0, 0), (edge // 2, 0)))[:, :beams]
+    tops = jnp.pad(thirds, ((0, 0), (0, 0), (0, edge)))[..., edge:]
+
+    def advance(kept: Array, beam: Array) -> tuple[Array, Array]:
+        height = (thirds[..., beam, None] - thirds).min(axis=0)
+        kept = jnp.where((beam >= feet + edge)[None], jnp.minimum(kept, height), kept)
+        inside = kept * (beam >= feet + edge // 2)[None]
+        return kept, jnp.stack([inside.max(axis=-1), (inside * on_pleura).max(axis=-1)])
+
+    return jnp.moveaxis(jax.lax.scan(advance, (tops - thirds).min(axis=0), feet)[1], 0, -1)

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import ndimage
 
 from lusjax.blines.pleura.seed import best_course, pleura_scores
 from lusjax.blines.profiles import blur, peak_position, ridge, sample
@@ -17,6 +16,7 @@ from lusjax.blines.transform import LineTransform
 Grids = Float[np.ndarray, "frame depth beam"]
 
 REACH = 8  # rows by which a frame's pleura may lie above or below the seed
+STEADYING_S = 0.05
 TILTS_DEG = np.array([-12.0, 0.0, 12.0])  # from the seed's own tilt
 
 
@@ -29,12 +29,14 @@ class Pleura:
         echo: Its grey level there, 0–1.
         contrast: By how much it is brighter than what lies just above and below.
         wall: The grey level of the chest wall above it.
+        under: The grey level just below it, which is low in a rib's shadow.
     """
 
     rows: Float[np.ndarray, "frame beam"]
     echo: Float[np.ndarray, "frame beam"]
     contrast: Float[np.ndarray, "frame beam"]
     wall: Float[np.ndarray, "frame beam"]
+    under: Float[np.ndarray, "frame beam"]
 
     @classmethod
     def joined(cls, parts: Sequence["Pleura"]) -> "Pleura":
@@ -53,7 +55,11 @@ class Pleura:
 
 
 def seed_courses(
-    blocks: list[Grids], grid: BeamGrid, tilts_deg: Float[np.ndarray, " angle"], transform: LineTransform
+    blocks: list[Grids],
+    grid: BeamGrid,
+    tilts_deg: Float[np.ndarray, " angle"],
+    frame_rate_hz: float,
+    transform: LineTransform,
 ) -> list[Float[np.ndarray, " beam"]]:
     """A seed for each block of frames, drawn towards the course of them all so that it keeps to one line."""
     rows, beams = grid.shape
@@ -63,7 +69,7 @@ def seed_courses(
             (scores / (scores.max() + 1e-12)) ** 1.5, tilts_deg, beams, grid.straight_curvature
         )
 
-    scores = [pleura_scores(block, grid.valid, tilts_deg, transform) for block in blocks]
+    scores = [pleura_scores(block, grid.valid, tilts_deg, frame_rate_hz, transform) for block in blocks]
     if len(blocks) == 1:
         return [course(scores[0])]
     shared = blur(np.mean(scores, axis=0), rows / ROWS)
@@ -76,6 +82,7 @@ def follow_pleura(
     grids: Grids,
     seed: Float[np.ndarray, " beam"],
     valid: Bool[np.ndarray, "depth beam"],
+    frame_rate_hz: float,
     transform: LineTransform,
 ) -> Pleura:
     """Find each frame's pleura as Radon peaks in the strips of a band that is flattened along `seed`."""
@@ -85,7 +92,7 @@ def follow_pleura(
     band = sample(grids, (seed + steps[:, None])[None], axis=1)
     lines = transform(cut_strips(band), TILTS_DEG - 90, len(steps))
     peaks = np.maximum(ridge(lines.swapaxes(-1, -2), 0.8, 3).max(axis=-2), 0)  # [frame, strip, offset]
-    peaks = blur(peaks, 1.0, axis=0) ** 2
+    peaks = blur(peaks, STEADYING_S * frame_rate_hz, axis=0) ** 2
 
     # The whole line moves with the breath and the hand. Each strip then departs a little from that.
     offsets = np.arange(len(steps))[None]
@@ -101,7 +108,9 @@ def follow_pleura(
     seen = sample(valid[None].astype(np.float32), found[:, None], axis=1)[:, 0] > 0.5
     echo = across[:, 2:4].mean(axis=1)
     wall = sample(grids, found[:, None] - unit * np.arange(4, 16, 2)[None, :, None], axis=1).mean(axis=1)
-    return Pleura(found, seen * echo, seen * (echo - across[:, [0, 1, 4, 5]].mean(axis=1)), wall)
+    under = sample(grids, found[:, None] + unit * np.arange(10, 46, 4)[None, :, None], axis=1).mean(axis=1)
+    contrast = echo - across[:, [0, 1, 4, 5]].mean(axis=1)
+    return Pleura(found, seen * echo, seen * contrast, wall, under)
 
 
 def clarity(grids: Grids, seed: Float[np.ndarray, " beam"], valid: Bool[np.ndarray, "depth beam"]) -> float:
@@ -123,16 +132,3 @@ def clarity(grids: Grids, seed: Float[np.ndarray, " beam"], valid: Bool[np.ndarr
     level = np.median(along)
     evenness = level / (3 * np.median(np.abs(along - level)) + 2 / 255) if len(grids) == 1 else 0
     return float(max(over_others, evenness))
-
-
-def visible_beams(pleura: Pleura, frame_rate_hz: float) -> Bool[np.ndarray, "frame beam"]:
-    """Where the pleura is in view: stretches that are bright and thin, and strongly so somewhere."""
-    unit = pleura.echo.shape[1] / 96
-    echo, contrast = (
-        blur(blur(v, unit), 0.1 * frame_rate_hz, axis=0) for v in (pleura.echo, pleura.contrast)
-    )
-    echo, contrast = echo / pleura.typical_echo, contrast / pleura.typical_contrast
-    stretches, _ = ndimage.label((echo > 0.5) & (contrast > 0.25), [[0, 0, 0], [1, 1, 1], [0, 0, 0]])
-    strong = np.bincount(stretches.ravel(), ((echo > 0.6) & (contrast > 0.5)).ravel()) >= 3 * unit
-    strong[0] = False
-    return strong[stretches] & (pleura.echo > 0.25 * pleura.typical_echo)

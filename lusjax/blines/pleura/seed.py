@@ -9,6 +9,7 @@ from lusjax.blines.transform import LineTransform
 
 Scores = Float[np.ndarray, "strip angle depth"]
 
+CHANGE_S = 0.16  # over which sliding renews the speckle, and a video codec shows that it has
 BEND_COST = 0.03  # for turning by 10° between strips, in units of the best peak
 SLIP_COST = 0.03  # for leaving the line that the angles predict by one row
 
@@ -17,6 +18,7 @@ def pleura_scores(
     grids: Float[np.ndarray, "frame depth beam"],
     valid: Bool[np.ndarray, "depth beam"],
     tilts_deg: Float[np.ndarray, " angle"],
+    frame_rate_hz: float,
     transform: LineTransform,
 ) -> Scores:
     """How like the pleura each near-horizontal line through each strip is, the best being 1.
@@ -44,8 +46,8 @@ def pleura_scores(
     below_skin = np.exp(0.7 * ramp(np.arange(rows) / rows, 0, 0.25))
     central = np.exp(-0.25 * np.linspace(-1, 1, STRIPS) ** 2)[:, None, None]
     scores = standing_out * (bright * unshadowed) ** 0.7 * last_layer * below_skin * central
-    if len(grids) > 4:
-        change = cut_strips(np.abs(grids[2:] - grids[:-2]).mean(axis=0)).mean(axis=-1)[:, None]
+    if len(grids) > 2 * (lag := max(1, round(CHANGE_S * frame_rate_hz))):
+        change = cut_strips(np.abs(np.diff(grids[::lag], axis=0)).mean(axis=0)).mean(axis=-1)[:, None]
         scores *= around(change, 0, 12) + 0.2 * change.mean() + 1e-4
     scores *= cut_strips(valid).mean(axis=-1)[:, None] > 0.7
     return scores / (scores.max() + 1e-12)

@@ -51,7 +51,7 @@ def cpsnet_task(
         return {**means, "loss": float(np.mean([row["loss"] for row in rows]))}
 
     return Task(
-        Weights("cpsnet", asdict(network.settings), network.initial_variables(seed)),
+        Weights(network.model, asdict(network.settings), network.initial_variables(seed)),
         lambda step, index: draw(training_clips, step, seed, index, 1),
         example_loss,
         validate,

@@ -1,6 +1,7 @@
 """B-mode phantom clips whose lines are known, for tests, training and evaluation."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -8,6 +9,7 @@ from scipy import sparse
 from scipy.ndimage import binary_dilation
 
 from lusjax.clip import Clip
+from lusjax.errors import SettingsError, check_kind
 from lusjax.lines import ClipLines
 from lusjax.sector import Sector
 from lusjax.simulation.phantom.brushes import BEAM, BEAMS, DEPTH, DEPTHS, BeamImage
@@ -51,6 +53,9 @@ def make_phantom(seed: int, settings: PhantomSettings | None = None, *, clean: b
     >>> make_phantom(7, random_settings(7, frames=2, shape=(96, 128))).clip.frames.shape
     (2, 96, 128)
     """
+    check_kind(Integral, seed=seed)
+    check_kind(PhantomSettings, settings=settings)
+    SettingsError.unless(seed >= 0, "the seed must not be negative")
     settings = settings or random_settings(seed)
     rng = np.random.default_rng([seed, 1])
     sector, beam_length_px = _place_sector(settings, rng)

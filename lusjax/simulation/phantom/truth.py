@@ -73,7 +73,7 @@ def true_lines(scene: Scene, sector: Sector, moment: Moment, pixel_m: float) -> 
         pleura=_bridged(points, max(spaces, key=np.count_nonzero)),
         a_lines=tuple(a_lines),
         b_lines=tuple(b_lines),
-        b_line_count=count_lines(b_lines, percents),
+        b_line_count=count_lines([line.confluent for line in b_lines], percents),
         percent_pleura=percent,
         pleura_pieces=tuple(_bridged(points, space) for space in spaces),
     )

@@ -1,0 +1,90 @@
+"""The one record of which beams are covered by B-lines. Every line and every figure is read from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy import ndimage
+
+from lusjax.blines.strips import BEAMS
+from lusjax.lines import count_lines
+
+SWAY_BEAMS = 2  # by which a line may move, to each side, while it lasts
+NARROWEST_LINE = 2  # beams
+WIDEST_DIP = 12  # beams
+DEEPEST_DIP = 0.7  # of the strength to its sides
+BAND_SHARE = 0.3  # of its rib space: anything wider is a band of merged lines
+WIDEST_LINE = 12  # beams; anything wider is a band in any rib space
+NARROWEST_BAND = 9  # beams; the probe alone makes a line nearly so wide
+
+
+class Run(NamedTuple):
+    """Neighbouring covered beams, from `start` to before `stop`: one B-line, or one band."""
+
+    start: int
+    stop: int
+    centre: float
+    strength: float
+    confluent: bool
+
+    @property
+    def width(self) -> int:
+        return self.stop - self.start
+
+
+class Cover(NamedTuple):
+    """One frame's record. A B-line starts on the pleura, so `pleura` holds every covered beam."""
+
+    pleura: Bool[np.ndarray, " beam"]
+    runs: list[Run]
+
+    @property
+    def line_count(self) -> int:
+        """The number of B-lines, as clinicians count them."""
+        return count_lines([run.confluent for run in self.runs], [self.percent(run) for run in self.runs])
+
+    def percent(self, *runs: Run) -> float:
+        """The share of the pleura that `runs` cover."""
+        return 100 * sum(run.width for run in runs) / max(1, int(self.pleura.sum()))
+
+
+def lasting_strengths(
+    strengths: Float[np.ndarray, "frame beam"], frames: int
+) -> Float[np.ndarray, "frame beam"]:
+    """The strength that holds for so many `frames`, in a beam or close by.
+
+    A shallow dip between stronger beams is filled first, so that speckle does not break a band into lines.
+    """
+    unit = strengths.shape[1] / BEAMS
+    dip, sway = 2 * round(WIDEST_DIP * unit / 2) + 1, 2 * round(SWAY_BEAMS * unit) + 1
+    strengths = np.minimum(ndimage.grey_closing(strengths, (1, dip)), strengths / DEEPEST_DIP)
+    strengths = ndimage.grey_opening(strengths, (1, max(1, round(NARROWEST_LINE * unit))))
+    nearby = ndimage.maximum_filter1d(strengths, sway, axis=1)
+    return np.minimum(strengths, ndimage.grey_opening(nearby, (frames, 1), mode="constant"))
+
+
+def find_cover(strengths: Float[np.ndarray, " beam"], rib_spaces: Bool[np.ndarray, " beam"]) -> Cover:
+    """The beams of one frame whose strength reaches 1. So a line inside a band is part of that band."""
+    unit = len(strengths) / BEAMS
+    covered = np.zeros(len(strengths), bool)
+    for start, stop in find_runs(strengths >= 1):
+        covered[start:stop] = rib_spaces[start:stop].any()
+    pleura, runs = rib_spaces | covered, []
+    spaces = find_runs(pleura)
+    for start, stop in find_runs(covered):
+        space = next(last - first for first, last in spaces if first <= start < last)
+        widest = np.clip(BAND_SHARE * space, NARROWEST_BAND * unit, WIDEST_LINE * unit)
+        weights = np.minimum(strengths[start:stop], 2) - 0.9  # so that the centre moves smoothly
+        centre = float(np.average(np.arange(start, stop), weights=weights))
+        runs.append(Run(start, stop, centre, float(strengths[start:stop].max()), bool(stop - start > widest)))
+    return Cover(pleura, runs)
+
+
+def confidence(strength: float) -> float:
+    """From 0 to 1, and a half at the threshold."""
+    return strength**2 / (1 + strength**2)
+
+
+def find_runs(marked: Bool[np.ndarray, " beam"]) -> list[list[int]]:
+    """[start, stop] of each unbroken stretch."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()

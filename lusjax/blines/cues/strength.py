@@ -1,0 +1,140 @@
+"""How strongly each beam of each frame looks like a B-line. A strength of 1 is the threshold."""
+
+from functools import reduce
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from lusjax.blines.cues.filters import across, brighter_flank, gate, over_time
+from lusjax.blines.cues.lung import LineMeans, Lung, depth_mean, measure_lung
+from lusjax.blines.cues.parameters import CueParameters
+from lusjax.blines.cues.view import LungView
+from lusjax.blines.settings import Thresholds
+from lusjax.blines.strips import BEAMS
+
+Profiles = Float[Array, "frame beam"]
+
+BORDER_BEAMS = 4  # at each side, where the sector's own edge passes for a line's
+MIN_LAYERS = 3  # of a line must lie in the picture
+USUAL_FLICKER = 0.01  # of a B-line, as a share of the pleura's echo
+USUAL_COHERENCE = 0.75  # the share of a line's stripes that run on into its neighbours
+CREST_BEAMS, FOOT_BEAMS = 3, 5  # within which a beam's crest and foot are looked for
+SIDE_SOFTNESS = 0.04  # of a line's height
+TINY = 1e-4
+
+
+def line_strengths(
+    parameters: CueParameters,
+    thresholds: Thresholds,
+    line_means: LineMeans,
+    grids: Float[Array, "frame depth beam"],
+    view: LungView,
+) -> Profiles:
+    """The cues as one pure function. A gradient reaches `parameters` and the network in `line_means`."""
+    return cues(parameters, thresholds, measure_lung(line_means, grids, view), view).max(axis=0)
+
+
+def cues(
+    parameters: CueParameters, thresholds: Thresholds, lung: Lung, view: LungView
+) -> Float[Array, "cue frame beam"]:
+    """The strength of a moving ridge, of a still one, of a pair of edges, and of white lung."""
+    lung = Lung(*(over_time(part, view.times_s, parameters.steadying_s) for part in lung))
+    ridges = across(lung.layers, parameters.line_beams) - across(lung.layers, 3.5 * parameters.line_beams)
+    flicker = _flicker(parameters, depth_mean(ridges, view.seen, 0, 5), view)
+    moving, still = _ridges(parameters, lung, view, ridges)
+    edges = lung.outline / (lung.stripes + parameters.edge_floor) * jnp.mean(view.seen, axis=0)[None]
+    edges *= jnp.where(view.moving > 0, (flicker + 0.5) ** parameters.edge_flicker_power, 1)
+    still_weight = jnp.where(view.moving > 0, parameters.still_weight, parameters.picture_weight)
+    lines = [
+        parameters.flicker_weight * moving * flicker**parameters.flicker_power / thresholds.flicker,
+        still_weight * still / thresholds.picture,
+        parameters.edge_weight * edges / thresholds.edge,
+    ]
+    plausible = _plausible(parameters, lung, view) * _within_sides(parameters, lung, view)
+    every = jnp.stack([*(plausible * cue for cue in lines), _white_lung(parameters, lung, view)])
+    return every * (_readable(view)[None] * gate(view.echo, parameters.min_echo))[None]
+
+
+def _readable(view: LungView) -> Array:
+    beams = len(view.lean)
+    from_side = jnp.minimum(jnp.arange(beams), jnp.arange(beams)[::-1]) * BEAMS / beams
+    return (jnp.sum(view.seen, axis=0) >= MIN_LAYERS) & (from_side >= BORDER_BEAMS)
+
+
+def _flicker(parameters: CueParameters, ridges: Profiles, view: LungView) -> Profiles:
+    """How much a ridge comes and goes, where 1 is usual. A B-line rides on the sliding lung."""
+    change = jnp.abs(ridges - over_time(ridges, view.times_s, parameters.flicker_s))
+    return (over_time(change, view.times_s, parameters.flicker_s) + parameters.flicker_floor) / USUAL_FLICKER
+
+
+def _ridges(
+    parameters: CueParameters, lung: Lung, view: LungView, ridges: Array
+) -> tuple[Profiles, Profiles]:
+    """A ridge's contrast over the stripes along it: for what passes, and for all that is there.
+
+    The commonest false B-line is the column between two ribs, which stays put and has shadow on both sides.
+    """
+    width = parameters.line_beams
+    level = depth_mean(lung.layers, view.seen, 0, 5) - parameters.stripe_discount * lung.stripes
+    narrow, broad = (across(level, 0.8 * w) - brighter_flank(level, 4 * w) for w in (width, 1.8 * width))
+    contrast = jnp.maximum(jnp.maximum(narrow, parameters.broad_weight * broad), 0)
+    sharpness = (contrast + parameters.contrast_floor) / (lung.stripes + parameters.stripe_floor)
+    sharpness *= gate(brighter_flank(view.echo, 4.5 * width), parameters.min_echo_beside)
+    sharpness *= gate(depth_mean(ridges, view.seen, 0, 5), parameters.min_ridge)
+
+    def lasts(ridges: Array) -> Profiles:
+        """A Z-line fades early."""
+        upper, deep = (depth_mean(ridges, view.seen, *layers) for layers in ((0, 2), (2, 6)))
+        return gate(deep / (jnp.maximum(upper, 0) + parameters.ridge_floor), parameters.min_deep_ridge)
+
+    change = ridges - over_time(ridges, view.times_s, parameters.still_s)
+    passing = change + parameters.usual_spread * over_time(jnp.abs(change), view.times_s, parameters.still_s)
+    # A ridge is scored on its crest, and covers the beams beside that too.
+    return view.moving * _nearby_maximum(sharpness * lasts(passing), 1), _nearby_maximum(
+        sharpness * lasts(ridges), 1
+    )
+
+
+def _plausible(parameters: CueParameters, lung: Lung, view: LungView) -> Profiles:
+    """What holds for every B-line: it reaches the far field, and leaves no A-line standing.
+
+    Under a very thin wall, the view is so deep that a whole rib space is as narrow and as smooth as a line.
+    """
+    upper, deep = (depth_mean(lung.layers, view.seen, *layers) for layers in ((0, 2), (3, 6)))
+    reach = gate(deep / jnp.maximum(upper, TINY), parameters.min_reach)
+    coherence = jnp.clip(lung.layering / (lung.stripes + TINY), 0.5, 1) / USUAL_COHERENCE
+    resolved = gate(view.wall_depth, parameters.min_wall_depth) ** 0.5
+    return reach * resolved / coherence**parameters.coherence_power
+
+
+def _within_sides(parameters: CueParameters, lung: Lung, view: LungView) -> Profiles:
+    """1 on a line and 0 on its skirts, so that a line does not widen with its strength."""
+    level = depth_mean(lung.layers, view.seen, 0, 5)
+    crest, foot = _nearby_maximum(level, CREST_BEAMS), -_nearby_maximum(-level, FOOT_BEAMS)
+    height = 1 - (crest - level) / (jnp.maximum(crest - foot, lung.outline) + TINY)
+    return jax.nn.sigmoid((height - parameters.side_height) / SIDE_SOFTNESS)
+
+
+def _white_lung(parameters: CueParameters, lung: Lung, view: LungView) -> Profiles:
+    """Merged B-lines: as bright deep down as the wall, and with no A-line left. It needs no edge."""
+    layers = jnp.maximum(across(lung.layers, parameters.band_beams), TINY)
+    upper, middle, deep = (depth_mean(layers, view.seen, top, top + 2) + TINY for top in (0, 2, 4))
+    signs = [
+        middle / parameters.white_over_echo,
+        middle / (view.wall + TINY) / parameters.white_over_wall,
+        deep / upper / parameters.white_reach,
+        parameters.white_layering * middle / (lung.layering + TINY),
+    ]
+    slack = parameters.white_slack
+    weakest = -slack * jax.nn.logmeanexp(-jnp.log(jnp.stack(signs)) / slack, axis=0)
+    whiteness = jnp.exp(parameters.white_power * over_time(weakest, view.times_s, parameters.band_s))
+    return parameters.white_weight * whiteness
+
+
+def _nearby_maximum(values: Profiles, reach: int) -> Profiles:
+    """Within `reach` beams to each side."""
+    beams = values.shape[1]
+    reach = max(1, round(reach * beams / BEAMS))
+    padded = jnp.pad(values, ((0, 0), (reach, reach)), mode="edge")
+    return reduce(jnp.maximum, (padded[:, start : start + beams] for start in range(2 * reach + 1)))

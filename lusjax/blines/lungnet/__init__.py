@@ -1,0 +1,1 @@
+"""The network that says whether a clip shows aerated lung under a pleura, and its training."""

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from lusjax.blines.cover import Run, find_cover, lasting_strengths
+from lusjax.blines.summary import summarise
+from lusjax.blines.tracking import Tracker
+from lusjax.lines import BLine, FrameLines, count_lines, lus_score
+
+BEAM = np.arange(96)
+
+
+def between(start, stop):
+    return (start <= BEAM) & (stop > BEAM)
+
+
+def test_a_band_is_judged_against_its_rib_space():
+    strengths = 2.0 * between(40, 51)
+    (in_narrow,), (in_wide,) = (find_cover(strengths, space).runs for space in (between(36, 56), BEAM >= 0))
+    assert (in_narrow.confluent, in_wide.confluent) == (True, False)
+
+
+def test_a_line_inside_a_band_is_not_counted_again():
+    cover = find_cover(1.2 * between(30, 50) + 5 * between(38, 42) + 2 * between(60, 63), between(20, 70))
+    assert [(run.width, run.confluent) for run in cover.runs] == [(20, True), (3, False)]
+    assert (cover.line_count, cover.percent(*cover.runs)) == (5, 46)
+
+
+def test_nothing_in_a_ribs_shadow_is_a_line():
+    assert find_cover(3.0 * between(5, 9), between(20, 70)).runs == []
+
+
+def test_the_percent_grows_smoothly_with_the_evidence():
+    band = np.exp(-(((BEAM - 48) / 25) ** 2))
+    covers = [find_cover(gain * band, between(15, 81)) for gain in np.geomspace(0.9, 3, 60)]
+    steps = np.diff([cover.percent(*cover.runs) for cover in covers])
+    assert 0 == steps.min() < steps.max() < 12  # of the 79 points in all
+
+
+@given(st.integers(0, 10**6))
+def test_count_percent_and_score_never_contradict_each_other(seed):
+    rng = np.random.default_rng(seed)
+    strengths = np.exp(ndimage.gaussian_filter(rng.normal(rng.normal(), 3, 96), rng.uniform(0.3, 6)))
+    cover = find_cover(strengths, ndimage.gaussian_filter(rng.normal(size=96), 6) > 0)
+    count, percent = cover.line_count, cover.percent(*cover.runs)
+    bands = sum(run.confluent for run in cover.runs)
+    assert (count == 0) == (percent == 0)
+    assert min(len(cover.runs), 10) <= count <= 10
+    assert percent <= 100
+    assert (lus_score(count, percent, bands) == 2) == (percent > 50)
+    assert lus_score(count, percent, bands) >= min(bands, 1)
+
+
+def test_a_flash_is_dropped_and_a_moving_line_is_kept():
+    strengths = np.zeros((10, 96))
+    strengths[4:6, 20:23] = 9
+    for frame in range(10):
+        strengths[frame, 50 + frame : 52 + frame] = 2
+    lasting = lasting_strengths(strengths, 3)
+    assert lasting[:, :30].max() == 0
+    assert lasting.max(axis=1).tolist() == [2] * 10
+
+
+def test_a_shallow_dip_in_a_band_is_filled_but_not_the_gap_between_lines():
+    band, lines = (np.where(between(44, 48), dip, 2.0 * between(30, 60))[None] for dip in (0.8, 0.3))
+    assert [len(find_cover(lasting_strengths(s, 1)[0], BEAM >= 0).runs) for s in (band, lines)] == [1, 2]
+
+
+def test_neighbours_keep_their_tracks_over_a_short_gap():
+    tracker = Tracker(beams=96, frame_rate_hz=25)
+
+    def numbers(frame, *centres):
+        return tracker.number(frame, [Run(centre - 1, centre + 2, centre, 2, False) for centre in centres])
+
+    assert numbers(0, 20, 26) == numbers(1, 21, 27) == numbers(4, 23, 29) == [0, 1]
+    assert numbers(5, 30, 60) == [1, 2]
+    assert numbers(40, 60) == [3]
+
+
+def test_a_band_counts_as_its_percentage_over_ten_and_a_zone_at_most_ten():
+    assert count_lines([False, True], [6, 42]) == 5
+    assert count_lines([False] * 12, [3] * 12) == 10
+
+
+@pytest.mark.parametrize(
+    ("count", "percent", "bands", "score"), [(2, 30, 0, 0), (3, 50, 0, 1), (2, 20, 1, 1), (2, 51, 0, 2)]
+)
+def test_lus_score(count, percent, bands, score):
+    assert lus_score(count, percent, bands) == score
+
+
+def frames_with(counts):
+    line = BLine((5, 0), (5, 9), 2, confidence=0.7)
+    return [
+        FrameLines(i, None, None)
+        if n is None
+        else FrameLines(i, None, ((0, 0), (9, 0)), (), (line,) * n, n, 10.0 * n)
+        for i, n in enumerate(counts)
+    ]
+
+
+def test_the_worst_moment_is_one_that_lasts():
+    summary = summarise(frames_with([1, 7, 1, 1, 3, 4, 3, 1]), live_frames=8, lasting=3)
+    assert (summary.b_line_count, summary.percent_pleura, summary.lus_score) == (3, 30, 1)
+    assert summary.worst_frame in (4, 6)
+    assert summary.b_line_evidence == 0.7
+
+
+def test_a_glimpse_of_pleura_is_not_enough():
+    summary = summarise(frames_with([None] * 50 + [0] * 3), live_frames=53, lasting=3)
+    assert (summary.assessable, summary.b_line_count) == (False, None)
+    assert "3 of 53" in summary.reason
