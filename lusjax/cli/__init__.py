@@ -4,6 +4,7 @@ Commands import their work inside the function, so that `--help` does not wait f
 """
 
 import glob
+import io
 import os
 import pkgutil
 import re
@@ -63,6 +64,8 @@ def _heal_or_show(show: Callable[..., None], message: Warning | str, *details: A
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. The exit status is 0 when done, 1 when an input failed and 2 for wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may lie outside the console's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             _keep_compiled_code()
