@@ -1,6 +1,6 @@
 """The hybrid solver against the full one, on identical anatomy at the data-set settings.
 
-    python -m benchmarks.hybrid_accuracy CACHE_FOLDER [PICTURE.png]
+    python -m benchmarks.hybrid_accuracy CACHE_FOLDER [slabs | probes | lungs | PICTURE.png]
 
 The full solver's events take minutes, so they are kept in the folder. Empty it when that solver changes.
 The baseline is the hybrid solver over a lung of nothing but air: a mirror.
@@ -19,13 +19,14 @@ from lusjax.report.bmode import draw_bmode
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, Numerics
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy
 from lusjax.simulation.anatomy.lung import Patch
+from lusjax.simulation.anatomy.ribs import RibSettings
 from lusjax.simulation.anatomy.tissues import Label
 from lusjax.simulation.anatomy.wall import WallSettings
-from lusjax.simulation.scanner import assemble, run_events
+from lusjax.simulation.plan import ScanPlan
+from lusjax.simulation.scanner import anatomy_for
 from lusjax.simulation.solvers.setup import Setup
 
 DATA_SET = Acquisition(after_pleura_s=LUNA_WINDOW_S, events=16)
-MICROSECOND = 21  # samples
 SLABS = (8, 2), (12, 4), (16, 5), (24, 8)  # width and depth, in wavelengths
 WALLS = {  # settings, and the events to compare
     "uniform": (WallSettings(0.01, uniform=True), [8]),
@@ -34,9 +35,39 @@ WALLS = {  # settings, and the events to compare
 }
 CASES = [*((wall, percent) for wall in ("uniform", "layered") for percent in (20, 50, 80)), ("tilted", 35)]
 
+WHOLE = Acquisition(after_pleura_s=LUNA_WINDOW_S)
+LUNG = AnatomySettings(50, wall=WallSettings(0.01))
+RIB = replace(LUNG, wall=WallSettings(0.012), ribs=RibSettings(present=True, x_m=-6e-3))
+OTHERS = {  # the anatomy, the acquisition, and the event to compare
+    "probes": {
+        "C5-2, middle beam": (LUNG, WHOLE.with_probe("C5-2"), 49),
+        "C5-2, beam at 12°": (LUNG, WHOLE.with_probe("C5-2"), 69),
+        "C5-2, beam at 27°": (LUNG, WHOLE.with_probe("C5-2"), 95),
+        "P4-2, middle beam": (LUNG, WHOLE.with_probe("P4-2"), 40),
+        "P4-2, beam at 26°": (LUNG, WHOLE.with_probe("P4-2"), 70),
+        "P4-2, diverging wave": (LUNG, replace(WHOLE.with_probe("P4-2"), sequence="diverging", events=3), 2),
+        "L7-4, plane wave": (LUNG, replace(WHOLE.with_probe("L7-4"), sequence="plane", events=3), 1),
+        "L7-4, plane wave at 10°": (LUNG, replace(WHOLE.with_probe("L7-4"), sequence="plane", events=3), 2),
+        "C5-2, plane wave": (LUNG, replace(WHOLE.with_probe("C5-2"), sequence="plane", events=1), 0),
+        "L11-4, middle beam": (LUNG, WHOLE.with_probe("L11-4"), 47),
+    },
+    "lungs": {
+        "beside a rib": (RIB, WHOLE, 50),
+        "at a rib's edge": (RIB, WHOLE, 72),
+        "through a rib": (RIB, WHOLE, 102),
+        "effusion of 5 mm": (replace(LUNG, effusion_m=5e-3), DATA_SET, 8),
+        "consolidation": (replace(LUNG, aeration_percent=0), WHOLE, 64),
+        "consolidation, elsewhere": (replace(LUNG, aeration_percent=0), WHOLE, 30),
+        "2% air": (replace(LUNG, aeration_percent=2), DATA_SET, 8),
+        "6% air": (replace(LUNG, aeration_percent=6), DATA_SET, 8),
+        "pneumothorax": (replace(LUNG, aeration_percent=100), DATA_SET, 8),
+    },
+}
+
 
 def solve(setup: Setup, solver: str, events: list[int]) -> np.ndarray:
-    return np.concatenate([records for _, records in run_events(setup, solver, events)])
+    plan = ScanPlan(setup.anatomy, setup.acquisition, solver)
+    return np.concatenate([records for _, records in plan.batches(events)])
 
 
 def reference(setup: Setup, events: list[int], stem: Path) -> np.ndarray:
@@ -47,23 +78,45 @@ def reference(setup: Setup, events: list[int], stem: Path) -> np.ndarray:
     return np.stack([np.load(path) for path in paths])
 
 
-def from_pleura(setup: Setup, records: np.ndarray) -> np.ndarray:
-    """12 µs of each channel, from the start of its pleural echo."""
-    x_m, depth_m = setup.elements(0)[0], setup.central_depth_m
-    start_s = setup.last_delay_s + (depth_m + np.hypot(depth_m, x_m - x_m.mean())) / 1547 - 0.1e-6
-    samples = (
-        np.rint(start_s * DATA_SET.sampling_frequency_hz).astype(int) + np.arange(12 * MICROSECOND)[:, None]
-    )
-    return np.take_along_axis(records, samples[None], axis=1)
+def echo_times_s(setup: Setup, event: int) -> np.ndarray:
+    """When the pleural echo starts on each channel: from the axis of a beam, or from anywhere for a wave."""
+    focused, delays_s = setup.transmits.focused[event], setup.of_channels(setup.transmits.delays_s)[event]
+    columns = setup.axes[event, None] if focused else np.arange(*setup.lit[event], 8)
+    places_m = np.c_[columns, setup.pleura_rows(columns)] * setup.anatomy.cell_m
+    ways_s = np.linalg.norm(places_m[:, None] - setup.beams.elements_m[event], axis=2) / 1547
+    there_s = (np.median if focused else np.min)(delays_s + ways_s, axis=1)
+    return (there_s[:, None] + ways_s).min(axis=0) - 0.1e-6
 
 
-def compare(setup: Setup, full: np.ndarray, hybrid: np.ndarray) -> str:
+def compare(setup: Setup, events: list[int], full: np.ndarray, hybrid: np.ndarray) -> str:
     """The RF's correlation over 0-5 µs and over 1-5 µs, and the worst microsecond of the mean envelope."""
-    a, b = (from_pleura(setup, hilbert(each, 2048, axis=1)) for each in (full, hybrid))
-    spans = slice(5 * MICROSECOND), slice(MICROSECOND, 5 * MICROSECOND)
+    rate_hz = setup.acquisition.sampling_frequency_hz
+    microsecond = round(1e-6 * rate_hz)
+    starts = np.rint(np.stack([echo_times_s(setup, event) for event in events]) * rate_hz).astype(int)
+    samples = starts[:, None] + np.arange(12 * microsecond)[:, None]
+    a, b = (np.take_along_axis(hilbert(each, 2048, axis=1), samples, axis=1) for each in (full, hybrid))
+    spans = slice(5 * microsecond), slice(microsecond, 5 * microsecond)
     whole, ringing = (np.corrcoef(a[:, span].real.ravel(), b[:, span].real.ravel())[0, 1] for span in spans)
     means = [np.abs(each).mean(axis=(0, 2)).reshape(12, -1).mean(axis=1) for each in (a, b)]
     return f"{whole:.3f} {ringing:5.2f} {np.abs(20 * np.log10(means[1] / means[0])).max():4.1f} dB"
+
+
+def others(cache: Path, group: str) -> None:
+    """Each solver reads the anatomy that it would make for itself. The last column is the whole record's."""
+    print("case", "hybrid", "mirror", "correlation of the record", sep=" | ")
+    for name, (settings, acquisition, event) in OTHERS[group].items():
+        deep, own = (anatomy_for(settings, 0, acquisition, solver) for solver in ("full", "hybrid"))
+        setup = Setup(deep, acquisition)
+        full = reference(setup, [event], cache / name)
+        trials = [solve(Setup(anatomy, acquisition), "hybrid", [event]) for anatomy in (own, mirror(own))]
+        results = (compare(setup, [event], full, trial) for trial in trials)
+        print(
+            name.ljust(25),
+            *results,
+            f"{np.corrcoef(full.ravel(), trials[0].ravel())[0, 1]:.3f}",
+            sep=" | ",
+            flush=True,
+        )
 
 
 def mirror(anatomy: Anatomy) -> Anatomy:
@@ -76,6 +129,7 @@ def table(cache: Path) -> None:
     print(
         "wall, aeration",
         *(f"slab {width} × {depth}".ljust(19) for width, depth in SLABS),
+        "default".ljust(19),
         "mirror",
         sep=" | ",
     )
@@ -90,9 +144,10 @@ def table(cache: Path) -> None:
         )
         trials = [
             *(Setup(anatomy, replace(DATA_SET, numerics=size)) for size in sizes),
+            setup,
             Setup(mirror(anatomy), DATA_SET),
         ]
-        results = (compare(setup, full, solve(trial, "hybrid", events)) for trial in trials)
+        results = (compare(setup, events, full, solve(trial, "hybrid", events)) for trial in trials)
         print(f"{name} {percent}%".ljust(14), *results, sep=" | ", flush=True)
 
 
@@ -106,7 +161,7 @@ def picture(cache: Path, path: Path) -> None:
     scans = {"Full": reference(setup, events, cache / "picture"), "Hybrid": solve(setup, "hybrid", events)}
     figure = Figure(figsize=(5, 5), layout="constrained")
     for axes, (name, records) in zip(figure.subplots(1, 2, sharey=True), scans.items(), strict=True):
-        draw_bmode(axes, beamform(assemble(setup, records)))
+        draw_bmode(axes, beamform(ScanPlan(setup.anatomy, acquisition).scan(records)))
         axes.set_title(name)
         axes.label_outer()
     figure.savefig(path, dpi=100)
@@ -115,7 +170,10 @@ def picture(cache: Path, path: Path) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    if len(sys.argv) > 2:
-        picture(folder, Path(sys.argv[2]))
-    else:
+    asked = sys.argv[2] if len(sys.argv) > 2 else "slabs"
+    if asked in OTHERS:
+        others(folder, asked)
+    elif asked == "slabs":
         table(folder)
+    else:
+        picture(folder, Path(asked))

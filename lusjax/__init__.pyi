@@ -27,6 +27,7 @@ from lusjax.workflows.detection import Detector as Detector
 from lusjax.workflows.detection import detect_lines as detect_lines
 from lusjax.workflows.networks import load_cpsnet as load_cpsnet
 from lusjax.workflows.simulate import SimulationSettings as SimulationSettings
+from lusjax.workflows.simulate import plan_scan as plan_scan
 from lusjax.workflows.simulate import simulate as simulate
 
 __version__: str

@@ -8,7 +8,7 @@ import numpy as np
 from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.scheme import kept_share
 from lusjax.physics.stencil import series
-from lusjax.simulation.solvers.setup import usable_cores
+from lusjax.simulation.solvers.compiling import usable_cores
 
 
 def solver(medium: Medium, grid: Grid, signal: np.ndarray, source: Row) -> Callable[[], np.ndarray]:

@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.signal import butter, sosfilt
 
 from benchmarks.suite.case import Case, Peer
 from benchmarks.suite.costs import xla_macs
-from lusjax.physics.medium import Medium, Row
+from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.summing import DelayAndSum
 from lusjax.physics.wave import propagate
 from lusjax.scan import Probe, Scan, Transmits
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, burst
 from lusjax.simulation.anatomy import AnatomySettings
 from lusjax.simulation.anatomy.wall import WallSettings
+from lusjax.simulation.plan import ScanPlan
 from lusjax.simulation.scanner import acquire, anatomy_for
-from lusjax.simulation.solvers.full import propagate_row
-from lusjax.simulation.solvers.hybrid import HybridSolver
-from lusjax.simulation.solvers.setup import Setup
+from lusjax.simulation.solvers.full import drive_row
 
 GRID, SHAPE, STEPS = Acquisition().grid, (1829, 1016), 640  # the paper's grid
+_SLAB_CELL_MACS = (4 + 4 * 3 + 2 + 2) / 2  # differences, advances, buoyancies and the pressure
 SOURCE = Row(900, "velocity")
 
 
@@ -34,10 +35,10 @@ def _cell_costs(medium: Medium) -> tuple[float, int]:
     return (derivatives + advances + pressure) / 2, 4 * (2 * fields + coefficients)
 
 
-def _xla_cell_macs(medium: Medium) -> float:
+def _xla_cell_macs(medium: Medium, grid: Grid = GRID) -> float:
     """From the difference that more steps make, which leaves out the set-up."""
     few, many = (
-        xla_macs(lambda m, s: propagate(m, GRID, s, Row(9), (Row(9),), "plain"), medium, signal)
+        xla_macs(lambda m, s: propagate(m, grid, s, Row(20), (Row(20),), "plain"), medium, signal)
         for signal in (np.zeros((steps, medium.air.shape[1]), np.float32) for steps in (2, 12))
     )
     return (many - few) / 10 / medium.air.size
@@ -61,7 +62,7 @@ def full_solver(lossless: bool) -> Case:
         return Peer(solver(medium, GRID, signal, SOURCE), updates / 1e6, repeats=2)
 
     return Case(
-        partial(propagate_row, medium, GRID, signal, SOURCE, "banded"),
+        partial(drive_row, medium, signal, None, grid=GRID, row=SOURCE, schedule="banded"),
         updates / 1e6,
         "million cell updates",
         lambda: updates * macs,
@@ -73,7 +74,7 @@ def full_solver(lossless: bool) -> Case:
 
 
 def hybrid_solver() -> Case:
-    """A 128-event scan at the data-set settings. The counts are of its slabs, which take most of the time."""
+    """A 128-event scan at the data-set settings. The counts are of its slabs alone."""
     lung, acquisition = (
         AnatomySettings(wall=WallSettings(pleura_depth_m=0.02)),
         Acquisition(after_pleura_s=LUNA_WINDOW_S),
@@ -81,10 +82,11 @@ def hybrid_solver() -> Case:
     anatomy = anatomy_for(lung, 0, acquisition)
 
     def slabs(by_xla: bool) -> float:
-        solver = HybridSolver(Setup(anatomy, acquisition))
-        slab = solver.slabs.medium(0)._replace(b_over_a=None)
-        each = _xla_cell_macs(slab) if by_xla else _cell_costs(slab)[0]
-        return acquisition.events * solver.steps * slab.air.size * each
+        plan = ScanPlan(anatomy, acquisition)
+        grid, (rows, columns) = plan.solver.slabs.grid, plan.solver.slabs.shape
+        slab = jax.tree.map(lambda values: values[:rows, :columns], plan.medium._replace(b_over_a=None))
+        each = _xla_cell_macs(slab, grid) if by_xla else _SLAB_CELL_MACS
+        return acquisition.events * plan.solver.steps * rows * columns * each
 
     def full() -> Peer:
         paper = Acquisition(events=1)

@@ -14,14 +14,29 @@ def command(
     ] = None,
     aeration: Annotated[
         float | None,
-        Option(help="Percent of air under the pleura, 10 to 90. By default the lung is healthy."),
+        Option(
+            help="Percent of air under the pleura, from 0 (consolidation) to 100 (pneumothorax). "
+            "By default the lung is healthy."
+        ),
     ] = None,
     patch_mm: Annotated[
         list[float] | None,
         Option(help="Put a de-aerated patch, 2 mm wide, this far right of the centre. Repeatable."),
     ] = None,
     pleura_depth_mm: Annotated[float | None, Option(min=2, max=60, help="By default 15.")] = None,
-    events: Annotated[int | None, Option(help="Only this many central events, of 128.")] = None,
+    effusion_mm: Annotated[
+        float | None,
+        Option(min=0, max=60, help="Fluid under the wall, so that the lung starts this much deeper."),
+    ] = None,
+    ribs: Annotated[bool, Option("--ribs", help="Put ribs in the wall.")] = False,
+    probe: Annotated[
+        str | None,
+        Option(help="L12-5 (the default), L11-4, L7-4, C5-2 or P4-2, with a sequence that suits it."),
+    ] = None,
+    plane_waves: Annotated[
+        int | None, Option(help="This many plane waves, in place of focused beams.")
+    ] = None,
+    events: Annotated[int | None, Option(help="Only this many central events; the L12-5 has 128.")] = None,
     record_us: Annotated[
         float | None, Option(min=1, max=400, help="The record's length, by default 87.6.")
     ] = None,
@@ -35,6 +50,10 @@ def command(
     ] = None,
     wall_pixel_um: Annotated[float | None, Option(help="The size of its pixels.")] = None,
     config: Annotated[Path | None, Option(help="TOML with the probe, the anatomy and the grid.")] = None,
+    movie: Annotated[
+        Path | None, Option(help="Also write the middle event's pressure field over the anatomy, as .mp4.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace a file that lusjax did not write.")] = False,
 ) -> None:
     """Simulate one lung scan. If it is interrupted, the same command resumes it."""
     from dataclasses import replace
@@ -43,12 +62,16 @@ def command(
     from lusjax.io.anatomy_pictures import read_lung_picture, read_wall_picture
     from lusjax.io.progress import slow_progress
     from lusjax.settings import load_settings
+    from lusjax.simulation.acquisition import Acquisition
     from lusjax.simulation.anatomy.lung import Patch
     from lusjax.simulation.pictured import Picture
     from lusjax.workflows.simulate import SimulationSettings, simulate
 
-    SettingsError.unless(out.suffix.lower() in (".h5", ".hdf5"), f"--out must end in .h5 or .hdf5: {out}")
-    settings = load_settings(SimulationSettings(), config)
+    # The file's settings go on top of those that suit the probe, and then the option overrides its probe.
+    suited = Acquisition() if probe is None else Acquisition().with_probe(probe)
+    settings = load_settings(SimulationSettings(acquisition=suited), config)
+    if probe is not None:
+        settings = replace(settings, acquisition=replace(settings.acquisition, probe=suited.probe))
     if patch_mm:
         patches = tuple(Patch(x_m=x_mm / 1e3) for x_mm in patch_mm)
         settings = replace(settings, anatomy=replace(settings.anatomy, patches=patches))
@@ -67,10 +90,15 @@ def command(
         simulate(
             settings,
             out=out,
+            movie=movie,
+            force=force,
             solver=solver,
             seed=seed,
             aeration_percent=aeration,
             pleura_depth_m=pleura_depth_mm and pleura_depth_mm / 1e3,
+            effusion_m=effusion_mm and effusion_mm / 1e3,
+            ribs=ribs or None,
+            plane_waves=plane_waves,
             events=events,
             record_s=record_us and record_us / 1e6,
             lung_picture=pictures.get("lung"),
@@ -78,3 +106,5 @@ def command(
             progress=lambda done, total: update(completed=done, total=total),
         )
     typer.echo(out)
+    if movie:
+        typer.echo(movie)

@@ -5,6 +5,7 @@ fitted to the response of the *discrete* filter, so the time step adds no error 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +13,7 @@ from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, ArrayLike, Complex, Float
 from scipy.optimize import nnls
 
-NEPER_M_PER_DB_CM = 100 * np.log(10) / 20
+NEPER_M_PER_DB_CM = float(100 * np.log(10) / 20)
 _BAND = np.geomspace(0.55, 1.6, 24)  # where the fit holds, in centre frequencies
 _EXPONENTS = np.linspace(0.5, 2, 31)
 
@@ -28,7 +29,7 @@ class Relaxation:
     @property
     def rates(self) -> Float[np.ndarray, " mechanism"]:
         """The share of the way to the strain that each mechanism goes in one step."""
-        spread = np.geomspace(0.4, 3, self.mechanisms) if self.mechanisms > 1 else np.ones(1)
+        spread = np.geomspace(0.4, 3, self.mechanisms) if self.mechanisms != 1 else np.ones(1)
         return -np.expm1(-2 * np.pi * self.frequency_hz * spread * self.step_s)
 
     def responses(self, frequency_hz: np.ndarray) -> Complex[np.ndarray, "frequency mechanism"]:
@@ -44,21 +45,36 @@ class Relaxation:
         They attenuate by `db_cm_mhz` × (f / MHz) ** `exponent`, at `speed_m_s` at the centre frequency.
         No strength is negative, so the medium gives no energy at any frequency.
         """
-        exponent = jnp.asarray(exponent)
-        nepers_m = NEPER_M_PER_DB_CM * db_cm_mhz * (self.frequency_hz / 1e6) ** exponent
-        loss = nepers_m * speed_m_s / (np.pi * self.frequency_hz)  # 1 / Q
-        losses = -self.responses(_BAND * self.frequency_hz).imag
-        shapes = [nnls(losses / _BAND[:, None] ** (y - 1), np.ones(len(_BAND)))[0] for y in _EXPONENTS]
-        place = (exponent - float(_EXPONENTS[0])) / float(_EXPONENTS[1] - _EXPONENTS[0])
-        strengths = [loss * map_coordinates(shape, [place], 1, "nearest") for shape in np.transpose(shapes)]
-        stiffening = self.responses(np.array([self.frequency_hz]))[0].real
-        instant = 1 + sum(float(a) * b for a, b in zip(stiffening, strengths, strict=True))
+        loss = self.nepers_m(db_cm_mhz, exponent) * speed_m_s / (np.pi * self.frequency_hz)  # 1 / Q
+        place = (jnp.asarray(exponent) - float(_EXPONENTS[0])) / float(_EXPONENTS[1] - _EXPONENTS[0])
+        strengths = [loss * map_coordinates(shape, [place], 1, "nearest") for shape in _unit_strengths(self)]
+        instant = 1 + sum(float(a) * b for a, b in zip(self._stiffening, strengths, strict=True))
         return jnp.asarray(instant), strengths
 
-    def wavenumbers(
-        self, speed_m_s: np.ndarray, db_cm_mhz: np.ndarray, exponent: np.ndarray, frequency_hz: np.ndarray
-    ) -> Complex[np.ndarray, "frequency medium"]:
-        """k of the wave exp(2πi f t − ikz) in each fitted medium. The frequencies may be complex."""
-        instant, strengths = self.fit(speed_m_s, db_cm_mhz, exponent)
-        modulus = np.asarray(instant) - self.responses(frequency_hz) @ np.array(strengths)
-        return 2 * np.pi * frequency_hz[:, None] / (speed_m_s * np.sqrt(modulus))
+    def nepers_m(self, db_cm_mhz: ArrayLike, exponent: ArrayLike) -> Float[Array, "..."]:
+        """The attenuation at the centre frequency."""
+        return jnp.exp(float(np.log(self.frequency_hz / 1e6)) * exponent) * db_cm_mhz * NEPER_M_PER_DB_CM
+
+    def slownesses(
+        self, speed_m_s: ArrayLike, db_cm_mhz: ArrayLike, exponent: ArrayLike
+    ) -> Float[Array, "term ..."]:
+        """The terms of a medium's wavenumber, in s/m. They add along a ray, so a layer has their mean."""
+        _, strengths = self.fit(speed_m_s, db_cm_mhz, exponent)
+        return jnp.stack([1 / jnp.asarray(speed_m_s), *(strength / speed_m_s for strength in strengths)])
+
+    def wavenumber_terms(self, frequency_hz: np.ndarray) -> Complex[np.ndarray, "frequency term"]:
+        """Times `slownesses`, the k of exp(2πi f t − ikz), to first order in the loss. f may be complex."""
+        terms = np.c_[np.ones(len(frequency_hz)), (self.responses(frequency_hz) - self._stiffening) / 2]
+        return 2 * np.pi * frequency_hz[:, None] * terms
+
+    @property
+    def _stiffening(self) -> Float[np.ndarray, " mechanism"]:
+        return self.responses(np.array([self.frequency_hz]))[0].real
+
+
+@cache
+def _unit_strengths(relaxation: Relaxation) -> Float[np.ndarray, "mechanism exponent"]:
+    """The strengths that give a Q of 1 at the centre frequency, for each of the tabled exponents."""
+    losses = -relaxation.responses(_BAND * relaxation.frequency_hz).imag
+    fits = [nnls(losses / _BAND[:, None] ** (y - 1), np.ones(len(_BAND)))[0] for y in _EXPONENTS]
+    return np.array(fits, np.float32).T

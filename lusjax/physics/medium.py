@@ -3,20 +3,43 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from jaxtyping import ArrayLike, Bool, Float
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from lusjax.physics.attenuation import Relaxation
 
+_FIRST_LOSS, _FURTHER_LOSS = 0.2, 0.9  # shape the blend so that a share of air reflects about that share
+
 
 class Medium(NamedTuple):
-    """A map of each property. Leaving out the attenuation or B/A leaves out its cost."""
+    """A map of each property. Leaving out the attenuation or B/A leaves out its cost.
+
+    Attributes:
+        air: The share of air in each cell: 0 (or False) is tissue, and 1 (or True) holds no pressure.
+            Between them a cell loses part of its pressure at every step. That is a smooth and stable path
+            from one to the other for a gradient to follow, not a model of a foam finer than the grid.
+    """
 
     speed_m_s: Float[ArrayLike, "z x"]
     density_kg_m3: Float[ArrayLike, "z x"]
-    air: Bool[ArrayLike, "z x"] | None = None
+    air: Shaped[ArrayLike, "z x"] | None = None
     attenuation_db_cm_mhz: Float[ArrayLike, "z x"] | None = None
     exponent: Float[ArrayLike, "..."] = 1.0
     b_over_a: Float[ArrayLike, "z x"] | None = None
+
+
+def kept_by_air(air: Float[Array, "*cell"], courant: float) -> Float[Array, "*cell"]:
+    """The share of a wave's amplitude that is left after `courant` cells with this share of air."""
+    return (1 - air) / (1 - air + courant * air * (_FIRST_LOSS + _FURTHER_LOSS * air))
+
+
+def as_floats(medium: Medium, signal: ArrayLike) -> tuple[Medium, Array]:
+    """Both in one floating type, whether they came as integers, Booleans or floats."""
+    given = jax.tree.map(jnp.asarray, (medium, signal))
+    kinds = (values for values in jax.tree.leaves(given) if jnp.issubdtype(values.dtype, jnp.floating))
+    dtype = jnp.result_type(*kinds, jnp.float32)
+    return jax.tree.map(lambda values: values.astype(dtype), given)
 
 
 @dataclass(frozen=True)
@@ -26,6 +49,8 @@ class Grid:
     Attributes:
         frequency_hz: Where the medium's speeds hold, and the middle of the band of the attenuation's fit.
         speed_m_s: The speed at which a step is of fourth order in time.
+        relaxations: How many mechanisms stand for the power law. With 0, every frequency is attenuated as
+            `frequency_hz` is.
         layer_cells: How many of the medium's outermost cells absorb, on each side.
     """
 

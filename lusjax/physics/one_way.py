@@ -12,6 +12,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Complex, Float, Integer
 
 Field = Complex[Array, "frequency x"]
+Fields = Complex[Array, "screen frequency x"]
 Index = Integer[ArrayLike, ""]
 
 
@@ -22,111 +23,93 @@ class Screens(NamedTuple):
         diffraction: What the mean medium does to each plane wave, from one screen to the next.
         transmission: What the true medium does besides, from each screen to the next.
         reflection: For a wave from above.
+        top: The reflection, for a wave from below, of what lies over the first screen.
         edges: A taper that keeps waves from leaving one side of the field and entering the other.
     """
 
     diffraction: Complex[Array, "frequency kx"]
     transmission: Complex[Array, "screen frequency column"]
     reflection: Complex[Array, "screen frequency column"]
+    top: Complex[Array, "frequency column"]
     edges: Float[Array, " x"]
 
 
-class Scattered(NamedTuple):
-    """What each screen has scattered and no sweep has yet picked up, by the way that it will travel.
-
-    A sweep reads one and writes the other, which lets XLA update them in place.
-    """
-
-    upward: Complex[Array, "screen frequency x"]
-    downward: Complex[Array, "screen frequency x"]
-
-
-class Path(NamedTuple):
-    """Where one beam's field lies among the screens.
+class Handover(NamedTuple):
+    """Another solver's part in the first round trip.
 
     Attributes:
-        first_column: The column of the screens at which the field starts.
-        stop: The screen at which `descend` hands the field over, and `reverberate` takes it back.
-        bottom: The screen under the last one that scatters.
+        screen: Where its echo, `returned`, sets off upwards.
+        share: How much of each screen's own echo that stands for.
     """
 
-    first_column: Index
-    stop: Index
-    bottom: Index
+    screen: Index
+    returned: Field
+    share: Float[Array, "screen x"]
 
 
-def descend(screens: Screens, path: Path, spectrum: Field, memory: Scattered) -> tuple[Field, Scattered]:
-    """Carry an angular `spectrum` from the top to the path's stop, and leave its echoes in `memory`."""
-    field, upward = _sweep_down(screens, path, jnp.fft.ifft(spectrum), memory, span=(0, path.stop))
-    return field, memory._replace(upward=upward)
+def descend(screens: Screens, first: Index, spectrum: Field) -> Fields:
+    """Carry an angular `spectrum` down from the top, and give the field that arrives at each screen."""
+    return _sweep_down(screens, first, jnp.fft.ifft(spectrum), rising=None)
 
 
 def reverberate(
-    screens: Screens,
-    path: Path,
-    memory: Scattered,
-    *,
-    onward: Field,
-    returned: Field,
-    top_reflection: float,
-    round_trips: Index,
-) -> tuple[Field, Scattered]:
-    """Go on from `descend`, and give the angular spectrum of all that comes up to the top in `round_trips`.
+    screens: Screens, first: Index, arriving: Fields, handover: Handover, round_trips: int
+) -> Field:
+    """Go on from `descend`, and give the angular spectrum of all that reaches the top in `round_trips`."""
+    top = _window(screens, screens.top, first)
 
-    At the path's stop, the field `onward` goes on down, and `returned` sets off upwards.
-    """
+    def round_trip(up: Field, rising: Fields) -> tuple[Field, Fields]:
+        return _sweep_up(screens, first, _sweep_down(screens, first, top * up, rising), handover=None)
 
-    def round_trip(_: Array, carry: tuple[Field, Scattered, Field]) -> tuple[Field, Scattered, Field]:
-        up, memory, heard = carry
-        down = top_reflection * up
-        _, upward = _sweep_down(screens, path, down, memory, span=(0, path.bottom), picking_up=True)
-        up, downward = _sweep_up(screens, path, memory._replace(upward=upward))
-        return up, Scattered(upward, downward), heard + up
+    def another(last: tuple[Field, Fields], _: None) -> tuple[tuple[Field, Fields], Field]:
+        up, rising = round_trip(*last)
+        return (up, rising), up
 
-    _, upward = _sweep_down(screens, path, onward, memory, span=(path.stop, path.bottom))
-    upward = upward.at[path.stop].add(returned)
-    up, downward = _sweep_up(screens, path, memory._replace(upward=upward))
-    _, memory, heard = lax.fori_loop(1, round_trips, round_trip, (up, Scattered(upward, downward), up))
-    return jnp.fft.fft(heard), memory
+    heard, rising = last = _sweep_up(screens, first, arriving, handover)
+    if round_trips > 2:
+        last, ups = lax.scan(jax.checkpoint(another), (heard, rising), length=round_trips - 2)
+        heard += ups.sum(axis=0)
+    if round_trips > 1:  # outside the loop, since nothing needs what rises in the last trip
+        heard += round_trip(*last)[0]
+    return jnp.fft.fft(heard)
 
 
-def _sweep_down(
-    screens: Screens,
-    path: Path,
-    field: Field,
-    memory: Scattered,
-    *,
-    span: tuple[Index, Index],
-    picking_up: bool = False,
-) -> tuple[Field, Array]:
-    def step(screen: Array, carry: tuple[Field, Array]) -> tuple[Field, Array]:
-        field, upward = carry
-        transmission, reflection = _window(screens, screen, path.first_column)
-        upward = lax.dynamic_update_index_in_dim(upward, reflection * field, screen, 0)
-        field = field + memory.downward[screen] if picking_up else field
-        return _diffract(screens, transmission * field), upward
+def _sweep_down(screens: Screens, first: Index, field: Field, rising: Fields | None) -> Fields:
+    """The field that arrives at each screen, from the top and from what the screens scatter of `rising`."""
 
-    return lax.fori_loop(*span, step, (field, memory.upward))
+    def step(field: Field, screen: tuple[Array, Array, Field | None]) -> tuple[Field, Field]:
+        transmission, reflection, from_below = screen
+        leaving = field
+        if from_below is not None:
+            leaving -= _window(screens, reflection, first).conj() * from_below
+        return _diffract(
+            screens, _window(screens, transmission, first) * screens.edges[None] * leaving
+        ), field
+
+    field = field.astype(jnp.result_type(field, screens.transmission))
+    return lax.scan(step, field, (screens.transmission, screens.reflection, rising))[1]
 
 
-def _sweep_up(screens: Screens, path: Path, memory: Scattered) -> tuple[Field, Array]:
-    def step(climbed: Array, carry: tuple[Field, Array]) -> tuple[Field, Array]:
-        field, downward = carry
-        screen = path.bottom - 1 - climbed
-        transmission, reflection = _window(screens, screen, path.first_column)
-        field = transmission * _diffract(screens, field)
-        downward = lax.dynamic_update_index_in_dim(downward, -reflection.conj() * field, screen, 0)
-        return field + memory.upward[screen], downward
+def _sweep_up(
+    screens: Screens, first: Index, arriving: Fields, handover: Handover | None
+) -> tuple[Field, Fields]:
+    """What comes up to the top, and what rises into each screen, from the echoes of `arriving`."""
 
-    return lax.fori_loop(0, path.bottom, step, (jnp.zeros_like(screens.diffraction), memory.downward))
+    def step(field: Field, screen: tuple[Array, Array, Array, Field]) -> tuple[Field, Field]:
+        number, transmission, reflection, from_above = screen
+        rising = _window(screens, transmission, first) * screens.edges[None] * _diffract(screens, field)
+        echo = _window(screens, reflection, first) * from_above
+        if handover is not None:
+            echo *= 1 - handover.share[number][None]
+            echo += jnp.where(number == handover.screen, handover.returned, 0)
+        return rising + echo, rising
+
+    each = jnp.arange(len(arriving)), screens.transmission, screens.reflection, arriving
+    return lax.scan(step, jnp.zeros_like(arriving[0]), each, reverse=True)
 
 
-def _window(screens: Screens, screen: Array, first: Index) -> tuple[Field, Field]:
-    transmission, reflection = (
-        lax.dynamic_slice(values, (screen, 0, first), (1, *screens.diffraction.shape))[0]
-        for values in (screens.transmission, screens.reflection)
-    )
-    return transmission * screens.edges[None], reflection
+def _window(screens: Screens, values: Complex[Array, "frequency column"], first: Index) -> Field:
+    return lax.dynamic_slice_in_dim(values, first, len(screens.edges), axis=1, allow_negative_indices=False)
 
 
 @jax.named_scope("one_way")

@@ -2,7 +2,8 @@
 
     ρ ∂v/∂t = −∇p      ∂s/∂t = −∇·v      p = K (s + β s²) − Σ Kₗ rₗ      Tₗ ∂rₗ/∂t = s − rₗ
 
-The strain s is kept as its x and z parts, which makes the absorbing layers perfectly matched.
+The strain s is kept as its x and z parts, which makes the absorbing layers perfectly matched. Air takes the
+strain away, as those layers do.
 """
 
 from typing import NamedTuple
@@ -11,12 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from lusjax.physics.medium import Grid, Medium, Row
+from lusjax.physics.medium import Grid, Medium, Row, kept_by_air
 from lusjax.physics.stencil import Stencil, derivative, middle
 
 _LAYER_NEPERS = 9.0  # the loss of a wave that crosses an absorbing layer and comes back
+
+Bend = Int[Array, " x"] | None
+"""How many rows lower a driven or recorded row lies in each column, for a face that is not flat."""
 
 
 class State(NamedTuple):
@@ -31,7 +35,7 @@ class State(NamedTuple):
 class Coefficients(NamedTuple):
     """The medium, laid out like the fields. Pairs are for x and z."""
 
-    tissue: Array  # 0 in air and 1 elsewhere, in floats, since booleans are slow to widen without AVX-512
+    tissue: Array  # each cell's share that is not air
     buoyancy: tuple[Array, ...]
     face_kept: tuple[Array, ...]
     cell_kept: tuple[Array, ...]
@@ -41,17 +45,20 @@ class Coefficients(NamedTuple):
 
 
 def coefficients(medium: Medium, grid: Grid) -> Coefficients:
-    """All that a step needs of the medium."""
+    """All that a step needs of a medium of floats."""
     speed, density = jnp.asarray(medium.speed_m_s), jnp.asarray(medium.density_kg_m3)
     rows, width = speed.shape
     halo = _halo_rows(grid)
     faces = (rows + 2 * halo) * width
-    tissue = jnp.ones(speed.shape, bool) if medium.air is None else ~jnp.asarray(medium.air)
-    bulk = jnp.where(tissue, density * speed**2, 0)
+    air = jnp.broadcast_to(jnp.asarray(0 if medium.air is None else medium.air, speed.dtype), speed.shape)
+    bulk, kept = density * speed**2, kept_by_air(air, grid.courant)
     instant: ArrayLike = 1.0
     strengths: list[Array] = []
-    if medium.attenuation_db_cm_mhz is not None:
+    if medium.attenuation_db_cm_mhz is not None and grid.relaxations:
         instant, strengths = grid.relaxation.fit(speed, medium.attenuation_db_cm_mhz, medium.exponent)
+    elif medium.attenuation_db_cm_mhz is not None:
+        nepers_m = grid.relaxation.nepers_m(medium.attenuation_db_cm_mhz, medium.exponent)
+        kept *= jnp.exp(-nepers_m * speed * grid.step_s)
 
     wide = jnp.pad(density, ((halo + 1, halo + 1), (0, 0)), mode="edge").ravel()
     buoyancy = tuple(
@@ -63,11 +70,11 @@ def coefficients(medium: Medium, grid: Grid) -> Coefficients:
         jnp.repeat(kept_share(np.arange(-halo, rows + halo + 1), rows, grid), width),
     )
     cell_kept = (
-        jnp.tile(kept_share(np.arange(width) + 0.5, width, grid), rows),
-        jnp.repeat(kept_share(np.arange(rows) + 0.5, rows, grid), width),
+        kept.ravel() * jnp.tile(kept_share(np.arange(width) + 0.5, width, grid), rows),
+        kept.ravel() * jnp.repeat(kept_share(np.arange(rows) + 0.5, rows, grid), width),
     )
     return Coefficients(
-        jnp.pad(tissue.ravel().astype(speed.dtype), (2 * halo + 1) * width),
+        jnp.pad(1 - air.ravel(), (2 * halo + 1) * width),
         buoyancy,
         face_kept,
         cell_kept,
@@ -90,23 +97,30 @@ def at_rest(given: Coefficients) -> State:
     return State(*jax.tree.map(lambda like: jnp.zeros_like(like, given.modulus.dtype), shapes))
 
 
-def per_pascal(medium: Medium, given: Coefficients, grid: Grid, source: Row) -> Float[Array, " x"]:
+def per_pascal(
+    medium: Medium, given: Coefficients, grid: Grid, source: Row, bend: Bend
+) -> Float[Array, " x"]:
     """The push on a row that sends down a plane wave of one pascal."""
-    speed, density = (jnp.asarray(values)[source.row] for values in (medium.speed_m_s, medium.density_kg_m3))
+    speed, density = jnp.asarray(medium.speed_m_s), jnp.asarray(medium.density_kg_m3)
+    width = speed.shape[1]
     if source.field == "pressure":
-        return 2 * grid.step_s / grid.cell_m / (density * speed)
-    return 2 * _row(given.buoyancy[1], source.row + _halo_rows(grid), len(speed))
+        return 2 * grid.step_s / grid.cell_m / _row((density * speed).ravel(), source.row, width, bend)
+    return 2 * _row(given.buoyancy[1], source.row + _halo_rows(grid), width, bend)
 
 
 @jax.named_scope("wave_step")
-def step(state: State, given: Coefficients, grid: Grid, source: Row, push: Array) -> State:
+def step(state: State, given: Coefficients, grid: Grid, source: Row, push: Array, bend: Bend) -> State:
     """Advance one step, and add `push` to the `source` row."""
     width, size = len(push), len(given.modulus)
     velocity, strain = list(state.velocity), list(state.strain)
-    if source.field == "velocity":
-        velocity[1] = _add_row(velocity[1], source.row + _halo_rows(grid), push)
+    if source.field == "pressure":
+        strain[1] = _add_row(strain[1], source.row, push, bend)
     else:
-        strain[1] = _add_row(strain[1], source.row, push)
+        row = source.row + _halo_rows(grid)
+        velocity[1] = _add_row(velocity[1], row, push, bend)
+        if bend is not None:
+            risers, inward = _risers(bend)
+            velocity[0] = _add_row(velocity[0], row, inward * push, risers)
     for axis, stride in enumerate((1, width)):
         to_faces, to_cells = (Stencil(grid.order, grid.courant, width, stride, way) for way in (True, False))
         force = middle(derivative(to_faces, given.tissue, state.pressure), len(velocity[axis]))
@@ -130,26 +144,45 @@ def _advance(old: Array, fall: Array, kept: Array) -> Array:
     return kept * (kept * old - fall)
 
 
-def read(state: State, grid: Grid, receivers: tuple[Row, ...], width: int) -> Float[Array, "receiver x"]:
-    """The pressure in Pa, or the velocity in m/s, along each of `receivers`."""
+def read(
+    state: State, grid: Grid, receivers: tuple[Row, ...], width: int, bend: Bend
+) -> Float[Array, "receiver x"]:
+    """The pressure in Pa, or the velocity in m/s, along each of `receivers`.
+
+    The velocity of a bent row is all that flows through it in each column, sideways too.
+    """
     halo = _halo_rows(grid)
+
+    def velocity(row: int) -> Array:
+        flow = _row(state.velocity[1], row + halo, width, bend)
+        if bend is not None:
+            risers, inward = _risers(bend)
+            flow += inward * _row(state.velocity[0], row + halo, width, risers)
+        return flow * (grid.cell_m / grid.step_s)
+
     return jnp.stack(
         [
-            _row(state.pressure, row + 2 * halo + 1, width)
-            if field == "pressure"
-            else _row(state.velocity[1], row + halo, width) * (grid.cell_m / grid.step_s)
+            _row(state.pressure, row + 2 * halo + 1, width, bend) if field == "pressure" else velocity(row)
             for row, field in receivers
         ]
     )
 
 
-def _row(values: Array, row: int, width: int) -> Array:
-    return lax.dynamic_slice(values, (row * width,), (width,), allow_negative_indices=False)
+def _risers(bend: Int[Array, " x"]) -> tuple[Int[Array, " x"], Int[Array, " x"]]:
+    """A bent row is a staircase. The row of the riser on each column's left, and which way is under it."""
+    left = jnp.concatenate([bend[:1], bend[:-1]])
+    return jnp.minimum(left, bend), left - bend
 
 
-def _add_row(values: Array, row: int, push: Array) -> Array:
+def _row(values: Array, row: int, width: int, bend: Bend) -> Array:
+    if bend is None:
+        return lax.dynamic_slice(values, (row * width,), (width,), allow_negative_indices=False)
+    return values.at[(row + bend) * width + jnp.arange(width)].get(mode="clip")
+
+
+def _add_row(values: Array, row: int, push: Array, bend: Bend) -> Array:
     """A scatter: XLA would fuse a slice's update into the field's loop, and make that ten times slower."""
-    cells = row * len(push) + jnp.arange(len(push))
+    cells = (row if bend is None else row + bend) * len(push) + jnp.arange(len(push))
     return values.at[cells].add(push, mode="drop", wrap_negative_indices=False, unique_indices=True)
 
 

@@ -46,40 +46,52 @@ class Stencil:
     to_faces: bool
 
 
+def _derivative(stencil: Stencil, tissue: Array, values: Array) -> Array:
+    stride = stencil.stride
+    if stencil.to_faces:
+        sharp = _add_middle(values, _zero_air(tissue, _sharpening(stencil, tissue, values)))
+        return sharp[stride:] - sharp[:-stride]
+    difference = values[stride:] - values[:-stride]
+    return _add_middle(difference, _sharpening(stencil, tissue, _zero_air(tissue, difference)))
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def derivative(
     stencil: Stencil, tissue: Float[Array, " padded"], values: Float[Array, " n"]
 ) -> Float[Array, " fewer"]:
     """A two-point difference and a sharpening, made of second differences that are each zeroed in air.
 
-    That mirrors the pressure in the air's surface, and lets nothing reach across it at any order.
+    With no pressure in air, that mirrors the pressure in the air's surface, and lets nothing reach across it
+    at any order. `tissue` is each cell's share that is not air.
     """
-    stride = stencil.stride
-    if stencil.to_faces:
-        sharp = _zero_air(tissue, _sharpen(stencil, tissue, values))
-        return sharp[stride:] - sharp[:-stride]
-    return _sharpen(stencil, tissue, _zero_air(tissue, values[stride:] - values[:-stride]))
+    return _derivative(stencil, tissue, values)
 
 
-def _transpose(stencil: Stencil, tissue: Array, cotangent: Array) -> tuple[None, Array]:
+def _forward(stencil: Stencil, tissue: Array, values: Array) -> tuple[Array, tuple[Array, Array]]:
+    return _derivative(stencil, tissue, values), (tissue, values)
+
+
+def _transpose(stencil: Stencil, given: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     """JAX would derive the same, but as a sum of padded arrays, which XLA runs at half the speed."""
+    tissue, values = given
     reach = (stencil.order - 2) * stencil.width + stencil.stride
     opposite = replace(stencil, to_faces=not stencil.to_faces)
-    return None, -derivative(opposite, jnp.pad(tissue, reach), jnp.pad(cotangent, reach))
+    (of_tissue,) = jax.vjp(lambda share: _derivative(stencil, share, values), tissue)[1](cotangent)
+    return of_tissue, -derivative(opposite, jnp.pad(tissue, reach), jnp.pad(cotangent, reach))
 
 
-derivative.defvjp(lambda stencil, tissue, values: (derivative(stencil, tissue, values), tissue), _transpose)
+derivative.defvjp(_forward, _transpose)
 
 
-def _sharpen(stencil: Stencil, tissue: Array, values: Array) -> Array:
+def _sharpening(stencil: Stencil, tissue: Array, values: Array) -> Array:
     if stencil.order == 2:
-        return values
+        return jnp.zeros_like(values)
     first, *higher = series(stencil.order)
     size, along = len(values) - (stencil.order - 2) * stencil.width, stencil.stride
     across = stencil.width if along == 1 else 1
     in_time = stencil.courant**2 / 24
     total = (
-        (1 - 2 * first - 4 * in_time) * middle(values, size)
+        (-2 * first - 4 * in_time) * middle(values, size)
         + (first + in_time) * middle(_neighbours(values, along), size)
         + in_time * middle(_neighbours(values, across), size)
     )
@@ -88,6 +100,10 @@ def _sharpen(stencil: Stencil, tissue: Array, values: Array) -> Array:
         power = _second_difference(_zero_air(tissue, power), along)
         total += weight * middle(power, size)
     return total
+
+
+def _add_middle(values: Array, fewer: Array) -> Array:
+    return middle(values, len(fewer)) + fewer
 
 
 def _zero_air(tissue: Array, values: Array) -> Array:

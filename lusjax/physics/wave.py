@@ -2,7 +2,7 @@
 
 from functools import partial
 from math import isqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,19 +11,31 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from lusjax.physics import scheme
+from lusjax.physics.checks import check_medium, check_rows, check_signal
 from lusjax.physics.compiled import jit
-from lusjax.physics.medium import Grid, Medium, Row
-from lusjax.physics.scheme import Coefficients, State
+from lusjax.physics.medium import Grid, Medium, Row, as_floats
+from lusjax.physics.scheme import Bend, Coefficients, State
+from lusjax.physics.stencil import middle
 
 _BAND_CELLS = 160_000  # whose fields and coefficients fit in a CPU's last cache
 _BAND_STEPS = 16
+SNAPSHOT_STEPS = _BAND_STEPS
 
 _FRONT_MARGIN = 1.08  # relaxation and steps in density carry the grid's shortest waves a little faster
 
 Schedule = Literal["checkpointed", "plain", "banded", "causal"]
 
 
-@jit("grid", "source", "receivers", "schedule")
+class _Run(NamedTuple):
+    """What stays the same from step to step."""
+
+    given: Coefficients
+    grid: Grid
+    source: Row
+    receivers: tuple[Row, ...]
+    bend: Bend
+
+
 def propagate(
     medium: Medium,
     grid: Grid,
@@ -49,49 +61,88 @@ def propagate(
     Returns:
         Each receiver's trace at every step and column.
 
+    Raises:
+        SettingsError: For a source in the absorbing layer or an unknown field, and, unless the values are
+            traced, for an unstable step or a map that no tissue could have.
+
     >>> water = Medium(np.full((64, 64), 1480.0), np.full((64, 64), 1000.0))
     >>> tone = np.sin(np.arange(100) * np.pi / 12)[:, None] * np.ones(64)
     >>> propagate(water, Grid(25e-6, 8e-9, 5.2e6), tone, Row(20), (Row(30),)).shape
     (100, 1, 64)
     """
+    check_medium(medium, grid)
+    check_rows(source, receivers, np.shape(medium.speed_m_s)[0], grid)
+    check_signal(signal, np.shape(medium.speed_m_s)[1], grid)
+    return solve(medium, grid, signal, source, tuple(receivers), schedule)
+
+
+@jit("grid", "source", "receivers", "schedule")
+def solve(
+    medium: Medium,
+    grid: Grid,
+    signal: Float[ArrayLike, "step x"],
+    source: Row,
+    receivers: tuple[Row, ...],
+    schedule: Schedule,
+    bend: Bend = None,
+) -> Float[Array, "step receiver x"]:
+    """`propagate` with no checks, and with rows that may `bend` upwards."""
     rows, width = np.shape(medium.speed_m_s)
-    for row, _ in (source, *receivers):
-        if not 0 <= row < rows:
-            raise ValueError(f"row {row} is outside the medium's {rows} rows")
-    given = scheme.coefficients(medium, grid)
-    pushes = jnp.asarray(signal) * scheme.per_pascal(medium, given, grid, source)[None]
-    state, step = scheme.at_rest(given), partial(_step, given, grid, source, receivers)
+    run, pushes = _start(medium, grid, signal, source, receivers, bend)
+    state, step = scheme.at_rest(run.given), partial(_step, run)
     if schedule == "checkpointed":
         chunk = jax.checkpoint(partial(lax.scan, step), prevent_cse=False)
         traces = lax.scan(chunk, state, _chunks(pushes, isqrt(len(pushes))))[1]
     elif schedule != "plain" and rows > 2 * _band_rows(grid, width):
         chunks = _chunks(pushes, _BAND_STEPS)
         pace = jnp.max(medium.speed_m_s) * grid.step_s / grid.cell_m if schedule == "causal" else rows
-        spans = _live_rows(source, receivers, len(chunks), _FRONT_MARGIN * pace, grid).clip(0, rows)
-        traces = lax.scan(partial(_by_bands, given, grid, source, receivers), state, (chunks, spans))[1]
+        spans = _live_rows(run, len(chunks), _FRONT_MARGIN * pace).clip(0, rows)
+        traces = lax.scan(partial(_by_bands, run), state, (chunks, spans))[1]
     else:
         return lax.scan(step, state, pushes)[1]
     return traces.reshape(-1, *traces.shape[2:])[: len(pushes)]
 
 
-def _step(
-    given: Coefficients, grid: Grid, source: Row, receivers: tuple[Row, ...], state: State, push: Array
-) -> tuple[State, Array]:
-    state = scheme.step(state, given, grid, source, push)
-    return state, scheme.read(state, grid, receivers, len(push))
+def snapshots(
+    medium: Medium, grid: Grid, signal: Float[ArrayLike, "step x"], source: Row, bend: Bend, stride: int
+) -> Float[Array, "frame z x"]:
+    """The pressure in every `stride`-th row and column, after every `SNAPSHOT_STEPS` steps."""
+    rows, width = np.shape(medium.speed_m_s)
+    run, pushes = _start(medium, grid, signal, source, (source,), bend)
+
+    def frame(state: State, chunk: Array) -> tuple[State, Array]:
+        if rows > 2 * _band_rows(grid, width):
+            state, _ = _by_bands(run, state, (chunk, jnp.array([0, rows])))
+        else:
+            state, _ = lax.scan(partial(_step, run), state, chunk)
+        return state, middle(state.pressure, rows * width).reshape(rows, width)[::stride, ::stride]
+
+    return lax.scan(frame, scheme.at_rest(run.given), _chunks(pushes, SNAPSHOT_STEPS))[1]
+
+
+def _start(
+    medium: Medium, grid: Grid, signal: ArrayLike, source: Row, receivers: tuple[Row, ...], bend: Bend
+) -> tuple[_Run, Float[Array, "step x"]]:
+    medium, signal = as_floats(medium, signal)
+    given = scheme.coefficients(medium, grid)
+    pushes = signal * scheme.per_pascal(medium, given, grid, source, bend)[None]
+    return _Run(given, grid, source, receivers, bend), pushes
+
+
+def _step(run: _Run, state: State, push: Array) -> tuple[State, Array]:
+    state = scheme.step(state, run.given, run.grid, run.source, push, run.bend)
+    return state, scheme.read(state, run.grid, run.receivers, len(push), run.bend)
 
 
 def _chunks(pushes: Float[Array, "all x"], size: int) -> Float[Array, "chunk step x"]:
     return jnp.pad(pushes, ((0, -len(pushes) % size), (0, 0))).reshape(-1, size, pushes.shape[1])
 
 
-def _live_rows(
-    source: Row, receivers: tuple[Row, ...], chunks: int, rows_a_step: ArrayLike, grid: Grid
-) -> Int[Array, "chunk 2"]:
+def _live_rows(run: _Run, chunks: int, rows_a_step: ArrayLike) -> Int[Array, "chunk 2"]:
     """The first row that matters in each chunk of steps, and the row after the last."""
-    since = jnp.arange(1, chunks + 1) * _BAND_STEPS * rows_a_step + _margin_rows(grid)
-    until, heard = since[::-1], [row for row, _ in receivers]
-    start = jnp.maximum(source.row - since, min(heard) - until)
+    since = jnp.arange(1, chunks + 1) * _BAND_STEPS * rows_a_step + _margin_rows(run.grid)
+    source, until, heard = run.source, since[::-1], [row for row, _ in run.receivers]
+    start = jnp.maximum(source.row - since, min(heard) - until) + (0 if run.bend is None else run.bend.min())
     stop = jnp.minimum(source.row + since, max(heard) + until)
     return jnp.stack([start, stop], axis=1).astype(int)
 
@@ -106,14 +157,10 @@ def _band_rows(grid: Grid, width: int) -> int:
 
 
 def _by_bands(
-    given: Coefficients,
-    grid: Grid,
-    source: Row,
-    receivers: tuple[Row, ...],
-    old: State,
-    chunk: tuple[Float[Array, "step x"], Int[Array, " 2"]],
+    run: _Run, old: State, chunk: tuple[Float[Array, "step x"], Int[Array, " 2"]]
 ) -> tuple[State, Array]:
     """Take each of a few overlapping bands of rows through several steps, while it sits in the cache."""
+    given, grid, source, receivers, bend = run
     pushes, (start, stop) = chunk
     width = pushes.shape[1]
     rows, height, margin = len(given.modulus) // width, _band_rows(grid, width), _margin_rows(grid)
@@ -128,7 +175,7 @@ def _by_bands(
         top = jnp.clip(first - margin, 0, rows - height)
         state, local = jax.tree.map(lambda values: cut(values, top, rows - height), (old, given))
         driven, *heard = (Row(row - top, field) for row, field in (source, *receivers))  # type: ignore[arg-type]
-        state, found = lax.scan(partial(_step, local, grid, driven, tuple(heard)), state, pushes)
+        state, found = lax.scan(partial(_step, _Run(local, grid, driven, tuple(heard), bend)), state, pushes)
         new = jax.tree.map(
             lambda whole, part: lax.dynamic_update_slice(
                 whole, cut(part, first - top, 2 * margin), (first * width,)
@@ -137,6 +184,7 @@ def _by_bands(
             state,
         )
         places = jnp.array([row for row, _ in receivers])[None, :, None] - first
+        places = places if bend is None else places + bend[None, None]
         return new, jnp.where((places >= 0) & (places < kept), found, traces)
 
     silence = jnp.zeros((len(pushes), len(receivers), width), pushes.dtype)

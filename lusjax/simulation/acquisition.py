@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from lusjax.errors import SettingsError, check_setting_ranges
+from lusjax.errors import SettingsError, check_kind, check_setting_ranges
 from lusjax.physics.medium import Grid
 from lusjax.scan import SOUND_SPEED_M_S, Probe, SequenceKind, Transmits
 
@@ -24,7 +24,7 @@ class Numerics:
 
     Attributes:
         courant: The most that sound at 1540 m/s may travel in a step, in cells.
-        order: Of the derivatives in space.
+        order: Of the full solver's derivatives in space.
         relaxations: How many mechanisms stand for the power law of attenuation.
         field_width_apertures: How wide a field is solved around each beam.
         slab_width_wavelengths: With the depth of lung, the slab's size. None fits it to the slab's duration.
@@ -83,6 +83,7 @@ class Acquisition:
     response_hz: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
+        check_kind(Probe, probe=self.probe)
         check_setting_ranges(self, cycles=(1, 20), record_s=(1e-6, 400e-6), after_pleura_s=(1e-6, 400e-6))
         check_setting_ranges(self, focus_m=(1e-3, 0.3), focus_error_m=(-0.03, 0.03), face_reflection=(0, 0.9))
         check_setting_ranges(self.probe, bandwidth=(0.1, 1))
@@ -122,6 +123,7 @@ class Acquisition:
         'steered'
         """
         probe = Probe.named(probe) if isinstance(probe, str) else probe
+        check_kind(Probe, probe=probe)
         before, suited = _suited(self.probe), _suited(probe)
         changes = {
             name: value
@@ -168,9 +170,12 @@ class Acquisition:
         aperture_m = self.aperture * self.probe.pitch_m
         return max(self.numerics.field_width_apertures * aperture_m, 40 * self.wavelength_m)
 
+    def focal_depth_m(self, pleura_depth_m: float) -> float:
+        """How far from the face the beams focus, over a pleura at this depth."""
+        return (self.focus_m or pleura_depth_m) + self.focus_error_m
+
     def transmits(self, pleura_depth_m: float) -> Transmits:
         """The events, over a pleura at this depth."""
-        focus_m = (self.focus_m or pleura_depth_m) + self.focus_error_m
         span_deg = self.span_deg
         if span_deg is None and self.sequence == "steered":
             apart_deg = np.degrees(self.wavelength_m / (2 * self.channels * self.probe.pitch_m))
@@ -179,7 +184,7 @@ class Acquisition:
             self.sequence,
             self.probe,
             events=self.events,
-            focus_m=focus_m,
+            focus_m=self.focal_depth_m(pleura_depth_m),
             aperture=self.aperture,
             cycles=self.cycles,
             span_deg=span_deg,
@@ -212,7 +217,7 @@ class Acquisition:
         anti_aliasing = ramp(room / min(0.3, top_hz / pulse_hz - 1))
         return anti_aliasing * _raised_cosine((frequency_hz - (low_hz + high_hz) / 2) / (high_hz - low_hz))
 
-    def listening(self, time_s: np.ndarray, last_delay_s: float) -> np.ndarray:
+    def listening(self, time_s: np.ndarray, last_delay_s: np.ndarray) -> np.ndarray:
         """The receiver's gain: it opens over two periods, once the last element has fallen silent."""
         periods = (time_s - last_delay_s) * self.probe.center_frequency_hz - 1.5 * self.cycles
         return ramp(periods / 2)

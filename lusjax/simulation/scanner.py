@@ -1,27 +1,20 @@
-"""From an anatomy to a `Scan`, with either solver."""
+"""From settings to as much anatomy as a scan needs, and from an anatomy to a `Scan`."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Integer
 
-from lusjax.errors import LusjaxError, SettingsError
+from lusjax.errors import SettingsError
 from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy, pleura_depths
+from lusjax.simulation.memory import usable_bytes
 from lusjax.simulation.pictured import Picture
-from lusjax.simulation.solvers.full import FullSolver
-from lusjax.simulation.solvers.hybrid import HybridSolver
-from lusjax.simulation.solvers.setup import Setup
+from lusjax.simulation.plan import ScanPlan, solver_named
+from lusjax.simulation.solvers.beams import Beams
 
-SOLVERS: dict[str, type[FullSolver] | type[HybridSolver]] = {"hybrid": HybridSolver, "full": FullSolver}
 _MOST_CELLS = 200_000_000
-
-Events = Integer[np.ndarray, " event"]
-Records = Float[np.ndarray, "event sample channel"]
+_BYTES_A_CELL = 60  # the anatomy, its maps, and what is made of them on the way to a solver
+_WIDEST_PITCH_WAVELENGTHS = 4
+_OPAQUE_PERCENT = 10  # a lung with less air may let sound through
 
 
 def anatomy_for(
@@ -32,24 +25,26 @@ def anatomy_for(
     lung_picture: Picture | None = None,
     wall_picture: Picture | None = None,
 ) -> Anatomy:
-    """As much of an anatomy as `solver` will read."""
+    """As much of an anatomy as `solver` will read. A scan that is too large is refused before any is made."""
     SettingsError.unless(seed >= 0, f"the seed is {seed}; it must not be negative")
-    width_m = acquisition.scanned_width_m + acquisition.field_width_m + 4 * acquisition.wavelength_m
-    deepest_m = pleura_depths(settings, seed, np.linspace(-width_m, width_m, 1001) / 2, wall_picture).max()
-    depth_m = _solver(solver).depth_m(acquisition, deepest_m)
-    cells = width_m * depth_m / acquisition.cell_m**2
-    SettingsError.unless(
-        cells <= _MOST_CELLS,
-        f"an anatomy of {1e3 * width_m:.0f} × {1e3 * depth_m:.0f} mm needs {cells:.1e} cells of "
-        f"{1e6 * acquisition.cell_m:.1f} µm; the limit is {_MOST_CELLS:.0e}",
-    )
+
+    def deepest_m(width_m: float) -> float:
+        return float(
+            pleura_depths(settings, seed, np.linspace(-width_m, width_m, 1001) / 2, wall_picture).max()
+        )
+
+    beams, airless_m = Beams(acquisition, deepest_m(0)), _airless_m(settings)
+    lung_m = deepest_m(beams.domain_width_m(beams.pleura_depth_m))
+    depth_m = solver_named(solver).depth_m(acquisition, lung_m, airless_m)
+    lit_m = min(lung_m + airless_m, depth_m)
+    _require_room(beams, solver, beams.domain_width_m(lit_m), depth_m)
     return make_anatomy(
         settings,
         seed,
         acquisition.cell_m,
-        width_m,
+        beams.domain_width_m(lit_m),
         depth_m,
-        scanned_width_m=acquisition.scanned_width_m,
+        scanned_width_m=beams.scanned_width_m,
         wavelength_m=acquisition.wavelength_m,
         lung_picture=lung_picture,
         wall_picture=wall_picture,
@@ -58,41 +53,39 @@ def anatomy_for(
 
 def acquire(anatomy: Anatomy, acquisition: Acquisition, solver: str = "hybrid") -> Scan:
     """Simulate every event on JAX's default device. The RF is in pascals, and free of noise."""
-    setup = Setup(anatomy, acquisition)
-    batches = run_events(setup, solver, range(acquisition.events))
-    return assemble(setup, np.concatenate([records for _, records in batches]))
+    plan = ScanPlan(anatomy, acquisition, solver)
+    return plan.scan(np.concatenate([records for _, records in plan.batches()]))
 
 
-def run_events(setup: Setup, solver: str, events: Sequence[int]) -> Iterator[tuple[Events, Records]]:
-    """Yield `events` and their records, batch by batch and in order."""
-    if not len(events):
-        return
-    device = jnp.zeros(()).device
-    solve = _solver(solver)(setup)
-    size = min(solve.batch, setup.acquisition.events)
-
-    def run(batch: Events) -> tuple[Events, Records]:
-        with jax.default_device(device):
-            records = solve(np.resize(batch, size))[: len(batch)]
-        if not np.isfinite(records).all():
-            raise LusjaxError(f"the field of event {batch[0]} is not finite: lower pressure_pa or courant")
-        return batch, records
-
-    first, *rest = np.split(np.array(events), range(size, len(events), size))
-    yield run(first)  # alone, so that threads do not each compile the same code
-    with ThreadPoolExecutor(solve.threads) as pool:
-        yield from pool.map(run, rest)
-
-
-def assemble(setup: Setup, records: Records, provenance: str = "") -> Scan:
-    """The scan of every event's record, with its truth."""
-    acquisition, truth = setup.acquisition, setup.anatomy.truth()
-    rate_hz, start_s = acquisition.sampling_frequency_hz, np.zeros(len(records))
-    return Scan(
-        records, acquisition.probe, setup.transmits, rate_hz, start_s, truth=truth, provenance=provenance
+def _airless_m(settings: AnatomySettings) -> float:
+    """How far under the pleura sound may go before it meets air."""
+    if settings.aeration_percent is not None and settings.aeration_percent < _OPAQUE_PERCENT:
+        return np.inf
+    return max(
+        (each.depth_m for each in settings.patches if each.aeration_percent < _OPAQUE_PERCENT), default=0
     )
 
 
-def _solver(name: str) -> type[FullSolver] | type[HybridSolver]:
-    SettingsError.unless(name in SOLVERS, f"the solver is {name!r}; it must be {' or '.join(SOLVERS)}")
-    return SOLVERS[name]
+def _require_room(beams: Beams, solver: str, width_m: float, depth_m: float) -> None:
+    acquisition = beams.acquisition
+    cells = width_m * depth_m / acquisition.cell_m**2
+    samples = (
+        acquisition.events * acquisition.channels * acquisition.record_s * acquisition.sampling_frequency_hz
+    )
+    needed = _BYTES_A_CELL * cells + sum(solver_named(solver).bytes_needed(beams, depth_m)) + 8 * samples
+    size = (
+        f"this scan needs about {needed / 1e9:,.1f} GB of memory, for {1e3 * width_m:.0f} × "
+        f"{1e3 * depth_m:.0f} mm in {cells:.1e} cells of {1e6 * acquisition.cell_m:.1f} µm"
+    )
+    SettingsError.unless(cells <= _MOST_CELLS, f"{size}; the limit is {_MOST_CELLS:.0e} cells")
+    SettingsError.unless(
+        needed <= usable_bytes(),
+        f"{size}, and the limit here is {usable_bytes() / 1e9:,.1f} GB; "
+        "check the probe's units, or ask for fewer events or a shorter record",
+    )
+    pitch = acquisition.probe.pitch_m / acquisition.wavelength_m
+    SettingsError.unless(
+        pitch <= _WIDEST_PITCH_WAVELENGTHS,
+        f"pitch_m is {acquisition.probe.pitch_m:g}, or {pitch:.1f} wavelengths, and elements over "
+        f"{_WIDEST_PITCH_WAVELENGTHS} apart form no beam: check the probe's units ({size})",
+    )

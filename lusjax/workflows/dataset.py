@@ -21,10 +21,12 @@ from lusjax import __version__
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.anatomy_pictures import find_sections, read_lung_picture
 from lusjax.io.datasets import Dataset, dataset_to_write
+from lusjax.io.scans import is_own_scan
 from lusjax.simulation.anatomy.foam import linear_intercepts
 from lusjax.simulation.pictured import Picture, PicturedLung
+from lusjax.simulation.plan import ScanPlan
 from lusjax.simulation.recipe import DatasetSettings
-from lusjax.simulation.scanner import anatomy_for, assemble, run_events
+from lusjax.simulation.scanner import anatomy_for
 from lusjax.simulation.solvers.setup import Setup
 from lusjax.study.inputs import share_of
 
@@ -64,7 +66,7 @@ def make_dataset(
     indices = range(scans)[share_of(shard)]
     settings = _with_sections_named(settings)
     dataset = dataset_to_write(Path(folder), settings)
-    done = {int(path.stem) for path in dataset.paths()}
+    done = {int(path.stem) for path in dataset.paths() if is_own_scan(path)}  # or it was cut short
     missing = [index for index in indices if index not in done]
     if missing:
         _check_room(dataset.folder, len(missing), _scan_bytes(settings))
@@ -132,12 +134,12 @@ def _simulate(
             raise CancelledError
         advance(events)
 
-    def solve(setup: Setup) -> np.ndarray:
+    def solve(plan: ScanPlan) -> np.ndarray:
         batches, device = [], idle.get()
         try:
             report(0)
             with jax.default_device(device):
-                for events, records in run_events(setup, settings.solver, range(setup.acquisition.events)):
+                for events, records in plan.batches():
                     batches.append(records)
                     report(len(events))
         finally:
@@ -167,7 +169,7 @@ def _simulate(
 
 
 def _add_scan(
-    dataset: Dataset, settings: DatasetSettings, index: int, solve: Callable[[Setup], np.ndarray]
+    dataset: Dataset, settings: DatasetSettings, index: int, solve: Callable[[ScanPlan], np.ndarray]
 ) -> None:
     anatomy, seed, focus_error_m, parameters = settings.subject(index)
     acquisition, section = settings.acquisition_with(focus_error_m, parameters.get("probe")), None
@@ -175,7 +177,7 @@ def _add_scan(
         air = read_lung_picture(Path(settings.population.sections.folder, parameters["section"]))
         section = Picture(air, parameters["section_pixel_m"])
         parameters["alveolus_m"] = float(np.median(linear_intercepts(air))) * section.pixel_m
-    setup = Setup(anatomy_for(anatomy, seed, acquisition, settings.solver, section), acquisition)
+    made = anatomy_for(anatomy, seed, acquisition, settings.solver, section)
     provenance = {
         "lusjax": __version__,
         "solver": settings.solver,
@@ -184,7 +186,8 @@ def _add_scan(
         "acquisition": asdict(acquisition),
         "parameters": parameters,
     }
-    dataset.add(assemble(setup, solve(setup), json.dumps(provenance)), parameters["split"], index)
+    plan = ScanPlan(made, acquisition, settings.solver, json.dumps(provenance))
+    dataset.add(plan.scan(solve(plan)), parameters["split"], index)
 
 
 def _return_freed_memory() -> None:

@@ -1,26 +1,32 @@
-"""One simulated scan, from settings to a file, in a way that survives an interruption."""
+"""One simulated scan: as a function to differentiate, or to a file in a way that survives an interruption."""
 
 import hashlib
 import json
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lusjax import __version__
-from lusjax.errors import SettingsError
+from lusjax.errors import LusjaxError, SettingsError, check_kind
 from lusjax.io.atomic import atomic_path
+from lusjax.io.folders import as_path
+from lusjax.io.overwrite import require_replaceable
 from lusjax.io.rf.common import check_size
 from lusjax.io.scans import write_scan
-from lusjax.scan import Scan
-from lusjax.simulation.acquisition import Acquisition
-from lusjax.simulation.anatomy import AnatomySettings
-from lusjax.simulation.anatomy.lung import Patch
+from lusjax.scan import Probe, Scan
+from lusjax.settings import parse_settings
+from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
+from lusjax.simulation.anatomy import AnatomySettings, pleura_depths
+from lusjax.simulation.film import film
 from lusjax.simulation.pictured import Picture
-from lusjax.simulation.scanner import anatomy_for, assemble, run_events
+from lusjax.simulation.plan import ScanPlan
+from lusjax.simulation.scanner import anatomy_for
+from lusjax.simulation.solvers.beams import Beams
 from lusjax.simulation.solvers.setup import Setup
 
 Settings = TypeVar("Settings", bound=Any)
@@ -35,25 +41,98 @@ class SimulationSettings:
     anatomy: AnatomySettings = field(default_factory=AnatomySettings)
     acquisition: Acquisition = field(default_factory=Acquisition)
 
+    def __post_init__(self) -> None:
+        check_kind(AnatomySettings, anatomy=self.anatomy)
+        check_kind(Acquisition, acquisition=self.acquisition)
+
+
+def plan_scan(
+    settings: SimulationSettings | None = None,
+    *,
+    solver: str | None = None,
+    seed: int | None = None,
+    aeration_percent: float | None = None,
+    pleura_depth_m: float | None = None,
+    effusion_m: float | None = None,
+    ribs: bool | None = None,
+    probe: Probe | str | None = None,
+    plane_waves: int | None = None,
+    events: int | None = None,
+    record_s: float | None = None,
+    lung_picture: Picture | None = None,
+    wall_picture: Picture | None = None,
+) -> ScanPlan:
+    """Make the anatomy and fix every shape, so that a scan becomes a pure function of tissue and drive.
+
+    Args:
+        settings: The keywords that are given override them.
+        aeration_percent: From 0, a consolidation, to 100, a pneumothorax.
+        effusion_m: Fluid under the wall, so that the lung starts this much deeper than `pleura_depth_m`.
+        probe: A probe or its name. It brings a sequence, an aperture, events and a sampling rate that suit
+            it, unless the settings have changed those.
+        plane_waves: So many plane waves, in place of focused beams.
+
+    Returns:
+        The plan. `plan.run(plan.medium, plan.drive)` is what `simulate` returns.
+
+    >>> plan = plan_scan(aeration_percent=40, pleura_depth_m=0.005, events=2, record_s=15e-6)
+    >>> plan.shape, plan.drive.delays_s.shape
+    ((2, 312, 64), (2, 256))
+    """
+    check_kind(SimulationSettings, settings=settings)
+    check_kind(Integral, seed=seed, events=events, plane_waves=plane_waves)
+    check_kind(Real, aeration_percent=aeration_percent, pleura_depth_m=pleura_depth_m)
+    check_kind(Real, effusion_m=effusion_m, record_s=record_s)
+    check_kind(Picture, lung_picture=lung_picture, wall_picture=wall_picture)
+    SettingsError.unless(
+        pleura_depth_m is None or wall_picture is None, "a wall picture sets the pleura's depth: give one"
+    )
+    SettingsError.unless(
+        plane_waves is None or events is None, "the plane waves are the events: give one number"
+    )
+    settings = _override(settings or SimulationSettings(), solver=solver, seed=seed)
+    anatomy, acquisition = settings.anatomy, settings.acquisition
+    anatomy = _override(
+        anatomy,
+        aeration_percent=aeration_percent,
+        effusion_m=effusion_m,
+        wall=_override(anatomy.wall, pleura_depth_m=pleura_depth_m),
+        ribs=_override(anatomy.ribs, present=ribs),
+    )
+    acquisition = acquisition if probe is None else acquisition.with_probe(probe)
+    if plane_waves is not None:
+        SettingsError.unless(plane_waves >= 1, f"plane_waves is {plane_waves}; it must be 1 or more")
+        acquisition = replace(acquisition, sequence="plane", events=plane_waves)
+    acquisition = _override(acquisition, events=events, record_s=record_s)
+    return _plan(replace(settings, anatomy=anatomy, acquisition=acquisition), lung_picture, wall_picture)
+
 
 def simulate(
     settings: SimulationSettings | None = None,
     *,
     out: Path | str | None = None,
+    movie: Path | str | None = None,
+    force: bool = False,
     solver: str | None = None,
     seed: int | None = None,
     aeration_percent: float | None = None,
     pleura_depth_m: float | None = None,
+    effusion_m: float | None = None,
+    ribs: bool | None = None,
+    probe: Probe | str | None = None,
+    plane_waves: int | None = None,
     events: int | None = None,
     record_s: float | None = None,
     lung_picture: Picture | None = None,
     wall_picture: Picture | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Scan:
-    """Simulate a scan. The keywords that are given override `settings`.
+    """Simulate a scan. The keywords that are given override `settings`, as in `plan_scan`.
 
     Args:
-        out: Where to save the scan. Finished events are kept beside it, so that the same call resumes.
+        out: Where to save the scan, as .h5. Finished events are kept beside it, so the same call resumes.
+        movie: Where to save the middle event's pressure field over the anatomy, as .mp4.
+        force: Replace files that lusjax did not write.
         progress: Called with the number of events that are done, and of all events.
 
     Returns:
@@ -62,47 +141,81 @@ def simulate(
     >>> simulate(aeration_percent=40, pleura_depth_m=0.005, events=2, record_s=15e-6).data.shape
     (2, 312, 64)
     """
-    SettingsError.unless(
-        pleura_depth_m is None or wall_picture is None, "a wall picture sets the pleura's depth: give one"
-    )
-    settings = _override(settings or SimulationSettings(), solver=solver, seed=seed)
-    wall = _override(settings.anatomy.wall, pleura_depth_m=pleura_depth_m)
-    settings = replace(
+    scan_path = _output(out, "out", (".h5", ".hdf5"), force)
+    movie_path = _output(movie, "movie", (".mp4",), force)
+    plan = plan_scan(
         settings,
-        anatomy=_override(settings.anatomy, aeration_percent=aeration_percent, wall=wall),
-        acquisition=_override(settings.acquisition, events=events, record_s=record_s),
+        solver=solver,
+        seed=seed,
+        aeration_percent=aeration_percent,
+        pleura_depth_m=pleura_depth_m,
+        effusion_m=effusion_m,
+        ribs=ribs,
+        probe=probe,
+        plane_waves=plane_waves,
+        events=events,
+        record_s=record_s,
+        lung_picture=lung_picture,
+        wall_picture=wall_picture,
     )
-    SettingsError.unless(
-        out is None or not Path(out).is_dir(), f"{out} is a folder; name a file, such as scan.h5"
-    )
-    acquisition = settings.acquisition
-    _require_in_view(settings.anatomy.patches, acquisition)
-    anatomy = anatomy_for(
-        settings.anatomy, settings.seed, acquisition, settings.solver, lung_picture, wall_picture
-    )
-    setup = Setup(anatomy, acquisition)
-    shape = acquisition.events, setup.samples, acquisition.aperture
-    check_size(*shape)
-    pictures = {"lung_picture": _describe(lung_picture), "wall_picture": _describe(wall_picture)}
-    provenance = json.dumps({"lusjax": __version__, **asdict(settings), **pictures}, default=np.generic.item)
+    check_size(*plan.shape)
+    filmed = None if movie_path is None else _filmed(plan, lung_picture, wall_picture)
 
-    records, missing = np.zeros(shape, np.float32), list(range(acquisition.events))
-    kept = None if out is None else _KeptEvents(Path(out), provenance)
+    records, missing = np.zeros(plan.shape, np.float32), list(range(plan.shape[0]))
+    kept = None if scan_path is None else _KeptEvents(scan_path, plan.provenance)
     if kept:
         missing = kept.restore(records)
     done = len(records) - len(missing)
     progress(done, len(records))
-    for batch, found in run_events(setup, settings.solver, missing):
+    for batch, found in plan.batches(missing):
         records[batch] = found
         if kept:
             kept.save(batch, found)
         done += len(batch)
         progress(done, len(records))
-    scan = assemble(setup, records, provenance)
+    scan = plan.scan(records)
     if kept:
         write_scan(scan, kept.out)
+    if movie_path and filmed:
+        from lusjax.report.movie import write_movie
+
+        write_movie(film(filmed, len(records) // 2), movie_path)
+    if kept:
         shutil.rmtree(kept.folder)
     return scan
+
+
+def _plan(
+    settings: SimulationSettings, lung_picture: Picture | None, wall_picture: Picture | None
+) -> ScanPlan:
+    acquisition, solver = settings.acquisition, settings.solver
+    _require_in_view(settings, wall_picture)
+    anatomy = anatomy_for(settings.anatomy, settings.seed, acquisition, solver, lung_picture, wall_picture)
+    pictures = {"lung_picture": _describe(lung_picture), "wall_picture": _describe(wall_picture)}
+    provenance = json.dumps({"lusjax": __version__, **asdict(settings), **pictures}, default=np.generic.item)
+    return ScanPlan(anatomy, acquisition, solver, provenance)
+
+
+def _filmed(plan: ScanPlan, lung_picture: Picture | None, wall_picture: Picture | None) -> Setup:
+    """The same scan for the full solver, until the pleural echo has come back and rung for a while."""
+    stated = json.loads(plan.provenance)
+    anatomy = parse_settings(AnatomySettings, stated["anatomy"])
+    acquisition = replace(plan.acquisition, after_pleura_s=plan.acquisition.after_pleura_s or LUNA_WINDOW_S)
+    return Setup(
+        anatomy_for(anatomy, stated["seed"], acquisition, "full", lung_picture, wall_picture), acquisition
+    )
+
+
+def _output(path: Path | str | None, name: str, suffixes: tuple[str, ...], force: bool) -> Path | None:
+    if path is None:
+        return None
+    path = as_path(path)
+    SettingsError.unless(not path.is_dir(), f"{path} is a folder; name a file, such as scan{suffixes[0]}")
+    SettingsError.unless(
+        path.suffix.lower() in suffixes, f"--{name} must end in {' or '.join(suffixes)}: {path}"
+    )
+    require_replaceable(path, force)
+    return path
 
 
 class _KeptEvents:
@@ -111,7 +224,10 @@ class _KeptEvents:
     def __init__(self, out: Path, provenance: str) -> None:
         self.out, self.folder = out, out.with_name(f".{out.name}.events")
         self.key = hashlib.sha256(provenance.encode()).hexdigest()[:16]
-        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise LusjaxError(f"{out}: cannot be written: {error.strerror}") from None
 
     def restore(self, records: np.ndarray) -> list[int]:
         """Fill in the events that an earlier run finished, and list the others."""
@@ -132,9 +248,11 @@ class _KeptEvents:
         return self.folder / f"{self.key}-{event}.npy"
 
 
-def _require_in_view(patches: tuple[Patch, ...], acquisition: Acquisition) -> None:
-    half_m = acquisition.scanned_width_m / 2
-    for patch in patches:
+def _require_in_view(settings: SimulationSettings, wall_picture: Picture | None) -> None:
+    SettingsError.unless(settings.seed >= 0, f"the seed is {settings.seed}; it must not be negative")
+    (depth_m,) = pleura_depths(settings.anatomy, settings.seed, np.zeros(1), wall_picture)
+    half_m = Beams(settings.acquisition, depth_m).scanned_width_m / 2
+    for patch in settings.anatomy.patches:
         SettingsError.unless(
             abs(patch.x_m) - patch.width_m / 2 < half_m,
             f"the patch at {1e3 * patch.x_m:g} mm lies outside the scan, which spans ±{1e3 * half_m:.1f} mm; "

@@ -1,5 +1,6 @@
 import json
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -58,16 +59,68 @@ def test_pictures_set_the_anatomy(run_cli, tmp_path):
 def test_a_failed_run_keeps_the_old_file(run_cli, tmp_path, monkeypatch):
     out = tmp_path / "scan.h5"
     out.write_text("old")
-    monkeypatch.setattr(HybridSolver, "__call__", lambda self, events: np.full((1, 208, 64), np.inf))
-    status, _, message = run_cli("simulate", "--out", out, *OPTIONS, "--pleura-depth-mm", 4)
+    monkeypatch.setattr(HybridSolver, "record", lambda self, shared, event: np.full((208, 64), np.inf))
+    status, _, message = run_cli("simulate", "--out", out, *OPTIONS, "--pleura-depth-mm", 4, "--force")
     assert (status, out.read_text()) == (1, "old")
     assert "not finite" in message
+
+
+@pytest.mark.parametrize("option", ["--out", "--movie"])
+def test_a_users_own_file_is_kept(run_cli, tmp_path, option):
+    paths = {"--out": tmp_path / "scan.h5", "--movie": tmp_path / "wave.mp4"}
+    paths[option].write_text("mine")
+    status, _, message = run_cli("simulate", *(word for pair in paths.items() for word in pair))
+    assert (status, paths[option].read_text()) == (1, "mine")
+    assert "--force" in message
+    assert list(tmp_path.iterdir()) == [paths[option]]
+
+
+def test_a_named_probe_films_a_sick_lung(run_cli, tmp_path):
+    out, movie, config = tmp_path / "scan.h5", tmp_path / "wave.mp4", tmp_path / "small.toml"
+    config.write_text("[acquisition]\naperture = 12\nevents = 2")
+    lung = "--pleura-depth-mm", 3, "--effusion-mm", 2, "--aeration", 100, "--record-us", 10
+    assert (
+        run_cli("simulate", "--out", out, "--movie", movie, "--probe", "c5-2", "--config", config, *lung)[0]
+        == 0
+    )
+    scan = lusjax.read_scan(out)
+    assert scan.probe.radius_m == pytest.approx(lusjax.Probe.named("C5-2").radius_m)
+    assert scan.data.shape == (2, 125, 12)
+    assert scan.truth.pleura_depth_m == pytest.approx(5e-3, abs=1e-4)
+    with av.open(movie) as video:
+        frames = np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode()]).astype(int)
+    colour = np.abs(frames[..., 0] - frames[..., 2]).mean(axis=2) ** 2
+    sinking, lowest, rising = colour[[6, 18, 30]].argmax(axis=1)
+    assert sinking < lowest > rising
+
+
+@pytest.mark.parametrize(
+    "acquisition",
+    [
+        "probe = { center_frequency_hz = 52e6 }\nsampling_frequency_hz = 208e6",
+        "probe = { pitch_m = 3e-3 }",
+        "probe = { elements = 100_000_000 }",
+    ],
+)
+def test_a_job_that_is_too_large_is_refused_with_its_size(run_cli, tmp_path, monkeypatch, acquisition):
+    monkeypatch.setattr("lusjax.simulation.scanner.usable_bytes", lambda: 32e9)
+    monkeypatch.delattr("lusjax.simulation.scanner.make_anatomy")
+    (tmp_path / "probe.toml").write_text(f"[acquisition]\n{acquisition}")
+    status, _, message = run_cli(
+        "simulate", "--out", tmp_path / "scan.h5", "--config", tmp_path / "probe.toml"
+    )
+    assert status == 2
+    assert " GB " in message
 
 
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        (("--aeration", 95), "95"),
+        (("--aeration", 105), "105"),
+        (("--probe", "L99"), "L99"),
+        (("--plane-waves", 0), "plane_waves is 0"),
+        (("--plane-waves", 3, "--events", 5), "one number"),
+        (("--movie", "wave.gif"), ".mp4"),
         (("--solver", "quick"), "quick"),
         (("--events", 0), "events"),
         (("--seed", -1), "seed"),

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from scipy.special import hankel2, jv
 
+from lusjax.errors import SettingsError
 from lusjax.physics.attenuation import NEPER_M_PER_DB_CM
 from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.stencil import courant_limit
-from lusjax.physics.wave import propagate
+from lusjax.physics.wave import propagate, solve
 from lusjax.simulation.anatomy import AnatomySettings, make_anatomy
 from lusjax.simulation.anatomy.tissues import Tissues
 from lusjax.simulation.anatomy.wall import WallSettings
@@ -169,8 +171,10 @@ def test_the_courant_limit_is_where_the_steps_blow_up(order):
     noise = np.random.default_rng(0).normal(size=(600, 64)) * (np.arange(600) == 0)[:, None]
     for share, stable in ((0.99, True), (1.02, False)):
         medium = uniform((64, 64), share * courant_limit(order, 0.5) / 0.5 * SPEED)
-        traces = propagate(medium, replace(GRID, order=order), noise, Row(32), (Row(30),), "plain")
-        assert (np.abs(traces) < 100).all() == stable
+        arguments = medium, replace(GRID, order=order), noise, Row(32), (Row(30),), "plain"
+        assert (np.abs(solve(*arguments)) < 100).all() == stable
+    with pytest.raises(SettingsError, match="unstable"):
+        propagate(*arguments)
 
 
 def test_a_whole_record_at_full_pressure_dies_away_over_foam():
@@ -219,6 +223,86 @@ def test_bands_give_the_same_traces_as_the_plain_loop(monkeypatch, schedule, row
     assert (np.abs(plain - banded).max(axis=(0, 2)) < 1e-4 * np.abs(plain).max(axis=(0, 2))).all()
 
 
-def test_a_row_outside_the_medium_is_an_error():
-    with pytest.raises(ValueError, match="row 64"):
-        propagate(uniform((64, 64)), GRID, np.zeros((4, 64)), Row(20), (Row(64),))
+def test_bands_follow_a_bent_row(monkeypatch):
+    monkeypatch.setattr("lusjax.physics.wave._BAND_CELLS", 0)
+    face, bend = Row(75, "velocity"), -(np.abs(np.arange(120) - 60) * 3 // 4)
+    signal = np.random.default_rng(0).normal(size=(100, 120))
+    plain, causal = (
+        solve(uniform((233, 120)), GRID, signal, face, (face,), each, bend) for each in ("plain", "causal")
+    )
+    assert np.abs(plain - causal).max() < 1e-4 * np.abs(plain).max()
+
+
+def test_a_bent_row_sends_a_plane_wave_along_its_normal():
+    slope, columns = 0.5, np.arange(240)
+    bend = -np.rint(slope * columns).astype(int)
+    signal = pulse(260)[:, None] * np.ones(240)
+    traces = solve(uniform((230, 240)), GRID, signal, Row(140, "velocity"), (Row(180),), "plain", bend)
+    steps = 40.5 / np.hypot(1, slope) / GRID.courant - 1
+    exact = np.interp(np.arange(260) - steps, np.arange(260), pulse(260))
+    assert np.linalg.norm(traces[:, 0, 110:130].mean(axis=1) - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def test_more_air_reflects_more_and_never_makes_energy():
+    medium, below = uniform((180, 200)), np.indices((180, 200))[0] >= 120
+    incident, *totals = (
+        plane_wave(medium._replace(air=np.float32(share) * below), pulse(450), (110,))[0]
+        for share in (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+    )
+    shares = [np.linalg.norm(total - incident) / np.linalg.norm(incident) for total in totals]
+    assert (np.diff(shares) > 0.05).all()
+    assert shares[-1] == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("order", [2, 4, 8])
+def test_any_mixture_of_air_is_stable(order):
+    rng = np.random.default_rng(order)
+    medium = uniform((64, 64), 1613.0)._replace(air=rng.random((64, 64)) ** 40)
+    noise = rng.normal(size=(3000, 64)) * (np.arange(3000) == 0)[:, None]
+    traces = propagate(medium, replace(GRID, order=order), noise, Row(32), (Row(30),), "plain")
+    assert np.abs(traces[-100:]).max() < 1e-2 * np.abs(traces).max()
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int64, bool])
+def test_integers_give_the_result_for_floats(kind):
+    air, signal = np.indices((64, 64))[0] > 40, np.rint(100 * pulse(150))[:, None] * np.ones(64)
+    floats = uniform((64, 64))._replace(air=air.astype(np.float32))
+    integers = Medium(np.full((64, 64), 1540, np.int16), np.full((64, 64), 1000, np.uint16), air.astype(kind))
+    expected = propagate(floats, GRID, signal, Row(20), (Row(30),))
+    assert np.abs(expected).max() > 50
+    np.testing.assert_array_equal(
+        propagate(integers, GRID, signal.astype(int), Row(20), (Row(30),)), expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"receivers": (Row(64),)}, "row 64"),
+        ({"receivers": (Row(40, "Pressure"),)}, "'Pressure'"),
+        ({"source": Row(5)}, "absorbing layer"),
+        ({"source": Row(48)}, "absorbing layer"),
+        ({"signal": np.eye(4, 64)}, "absorbing layer"),
+        ({"signal": np.ones((64, 4))}, "shape"),
+        ({"medium": uniform((64, 64), 0.0)}, "speed_m_s is 0"),
+        ({"medium": uniform((64, 64), density=np.nan)}, "not finite"),
+        ({"medium": uniform((64, 64))._replace(air=np.full((64, 64), 255))}, "from 0 to 1"),
+        ({"medium": uniform((64, 64))._replace(air=np.zeros((32, 64)))}, "air has the shape"),
+    ],
+)
+def test_what_cannot_be_solved_is_refused(change, named):
+    given = {
+        "medium": uniform((64, 64)),
+        "signal": np.ones((4, 64)),
+        "source": Row(20),
+        "receivers": (Row(30),),
+    }
+    with pytest.raises(SettingsError, match=named):
+        propagate(grid=GRID, **given | change)
+
+
+def test_a_wrong_row_is_refused_under_jit_too():
+    with pytest.raises(ValueError, match="absorbing layer"):
+        jax.jit(lambda medium: propagate(medium, GRID, np.ones((4, 64)), Row(3), (Row(30),)))(
+            uniform((64, 64))
+        )

@@ -5,7 +5,7 @@ import sys
 import jax.numpy as jnp
 import numpy as np
 
-from lusjax.simulation import scanner
+from lusjax.simulation import plan
 
 SETTINGS = """
 [population]
@@ -19,23 +19,30 @@ aperture = 8
 class QuickSolver:
     """Its records are noise seeded by the anatomy, so they differ whenever the anatomy does."""
 
-    batch = threads = 1
+    events_at_once = 1
 
     @staticmethod
-    def depth_m(acquisition, pleura_depth_m):
+    def depth_m(acquisition, pleura_depth_m, airless_m):
         return pleura_depth_m + 1e-3
+
+    @staticmethod
+    def bytes_needed(beams, depth_m):
+        return 1, 1
 
     def __init__(self, setup):
         self.setup = setup
-        print(f"solving on device {jnp.zeros(()).device.id}\n", end="", file=sys.stderr, flush=True)
 
-    def __call__(self, events):
-        rng = np.random.default_rng([self.setup.anatomy.labels.sum(), *events])
-        return rng.normal(size=(len(events), self.setup.samples, self.setup.acquisition.aperture))
+    def prepare(self, medium, drive):
+        print(f"solving on device {jnp.zeros(()).device.id}\n", end="", file=sys.stderr, flush=True)
+        return None, np.arange(len(drive.weights))
+
+    def record(self, shared, event):
+        rng = np.random.default_rng([self.setup.anatomy.labels.sum(), event])
+        return rng.normal(size=(self.setup.samples, self.setup.acquisition.channels))
 
 
 if __name__ == "__main__":
     from lusjax.cli import main
 
-    scanner.SOLVERS["hybrid"] = QuickSolver
+    plan.SOLVERS["hybrid"] = QuickSolver
     main()

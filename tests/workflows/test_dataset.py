@@ -15,7 +15,7 @@ from PIL import Image
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.datasets import SPLITS, dataset_paths, dataset_to_write, open_dataset, scan_parameters
 from lusjax.settings import load_settings, merge_settings
-from lusjax.simulation import scanner
+from lusjax.simulation.plan import SOLVERS
 from lusjax.simulation.recipe import DatasetSettings, SplitSettings
 from lusjax.workflows.dataset import make_dataset
 from tests.workflows import quick_dataset
@@ -45,7 +45,7 @@ def config(tmp_path_factory):
 
 @pytest.fixture
 def settings(config, monkeypatch):
-    monkeypatch.setitem(scanner.SOLVERS, "hybrid", quick_dataset.QuickSolver)
+    monkeypatch.setitem(SOLVERS, "hybrid", quick_dataset.QuickSolver)
     return load_settings(DatasetSettings(), config)
 
 
@@ -113,7 +113,7 @@ def test_killed_and_restarted_equals_uninterrupted(tmp_path, settings, config):
     rng = np.random.default_rng(0)
     for _ in range(2):
         with start(config, tmp_path / "killed", 12) as process:
-            for _ in range(3):
+            for _ in range(4):  # the device, and the starts of three scans
                 process.stderr.readline()
             time.sleep(rng.uniform(0, 0.02))
             process.kill()
@@ -196,7 +196,7 @@ def test_a_run_too_large_for_the_disk_does_not_start(tmp_path, settings, monkeyp
 
 def test_a_failed_scan_stops_the_run_and_is_not_stored(tmp_path, settings, monkeypatch):
     monkeypatch.setattr(
-        quick_dataset.QuickSolver, "__call__", lambda self, events: np.full((1, 9, 8), np.nan)
+        quick_dataset.QuickSolver, "record", lambda self, shared, event: np.full((9, 8), np.nan)
     )
     with pytest.raises(LusjaxError, match=r"scan [01]: .*not finite"):
         make_dataset(tmp_path, 1000, settings)

@@ -1,17 +1,22 @@
 """The full solver: each event is one full-wave run through the probe's face, the wall and the lung."""
 
-from functools import partial
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Integer
 from scipy import fft
 
+from lusjax.physics import wave
 from lusjax.physics.medium import Grid, Medium, Row
-from lusjax.physics.wave import Schedule, propagate
+from lusjax.physics.scheme import Bend
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition
-from lusjax.simulation.solvers.setup import WIDE_VECTORS, Setup, on_cpu
+from lusjax.simulation.solvers.beams import Beams
+from lusjax.simulation.solvers.compiling import WIDE_VECTORS, on_cpu, traced, tuned
+from lusjax.simulation.solvers.setup import GEL_M_S, Drive, Setup
 
 _PAPER_DEPTH_M = 0.045
 _LEAST_LUNG_M = 0.015
@@ -19,78 +24,181 @@ _FASTEST_M_S = 1.07 * SOUND_SPEED_M_S
 _LEAD_CYCLES = 0.5  # the pulse's soft start comes before time 0
 
 
-@partial(jax.jit, static_argnames=("grid", "row", "schedule"), compiler_options=WIDE_VECTORS)
-def propagate_row(
-    medium: Medium, grid: Grid, signal: Float[Array, "step x"], row: Row, schedule: Schedule = "causal"
-) -> Float[Array, "step x"]:
-    """Drive a row and record it, compiled for speed. Unlike `propagate`, it cannot go inside `jax.grad`."""
-    return propagate(medium, grid, signal, row, (row,), schedule if on_cpu() else "plain")[:, 0]
+class _Event(NamedTuple):
+    """Its channels, and its field, which starts at the column `first`. Places and lengths are in cells.
+
+    Attributes:
+        delays: In steps, from the run's start to that of the sampled pulse.
+        places, widths: Of the elements, along x.
+        bend: Of a convex face.
+    """
+
+    delays: Any
+    weights: Any
+    places: Any
+    widths: Any
+    gain: Any
+    first: Any
+    bend: Any
+
+
+class Loaded(NamedTuple):
+    """One event, ready to run.
+
+    Attributes:
+        sensing: The pressure that each channel reads from a unit of the face's velocity in each column.
+    """
+
+    medium: Medium
+    signal: Float[Array, "step x"]
+    sensing: Float[Array, "x channel"]
 
 
 class FullSolver:
-    """The face is the top of row 0. Above it lies a half-space of the skin's speed and a higher density.
+    """A flat face is the top of row 0. Above it lies a half-space of the skin's speed and a higher density.
 
-    An element pushes on the face and senses its velocity, so it is as directive on receive as on transmit.
+    A convex face is a staircase above that row, over a wedge of gel that has the skin's impedance. An element
+    pushes on the face and senses its velocity, so it is as directive on receive as on transmit.
     """
 
-    batch = 1  # one event fills any device
-    threads = 1
+    events_at_once = 1  # one event fills any device
 
     @staticmethod
-    def depth_m(acquisition: Acquisition, pleura_depth_m: float) -> float:
+    def depth_m(acquisition: Acquisition, pleura_depth_m: float, airless_m: float = 0.0) -> float:
         """How deep an anatomy this solver reads: the paper's depth, or as far as the record can hear."""
-        record_s = acquisition.record_s
-        reach_m = record_s * _FASTEST_M_S / 2
+        reach_m = acquisition.record_s * _FASTEST_M_S / 2
         if acquisition.after_pleura_s is not None:
             reach_m = min(reach_m, pleura_depth_m + acquisition.after_pleura_s * _FASTEST_M_S / 2)
-        return min(reach_m, max(_PAPER_DEPTH_M, pleura_depth_m + _LEAST_LUNG_M))
+        return min(reach_m, max(_PAPER_DEPTH_M, pleura_depth_m + max(_LEAST_LUNG_M, airless_m)))
+
+    @staticmethod
+    def bytes_needed(beams: Beams, depth_m: float) -> tuple[float, float]:
+        """Roughly, for what the events share, and for each event that is being solved."""
+        acquisition = beams.acquisition
+        rows, steps = depth_m / acquisition.cell_m, acquisition.record_s / acquisition.grid.step_s
+        columns = beams.fields_m(depth_m)[1] / acquisition.cell_m
+        shared = 24 * rows * beams.domain_width_m(depth_m) / acquisition.cell_m
+        return shared, columns * (160 * rows + 16 * steps)
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, acquisition = setup, setup.acquisition
-        self.grid = acquisition.grid
-        layer = self.grid.layer_cells
-        deepest_m = setup.pleura_rows(setup.axes).max() * self.grid.cell_m
-        depth = min(setup.cells(self.depth_m(acquisition, deepest_m)), len(setup.anatomy.labels))
-        self.face = Row(layer + 2, "velocity")
-        self.rows = np.arange(-self.face.row, depth + layer)[:, None]
-        reach_m = acquisition.aperture * acquisition.probe.pitch_m + acquisition.record_s * _FASTEST_M_S
-        width = min(setup.cells(acquisition.field_width_m, 8), setup.cells(reach_m, 8) + 2 * layer)
-        self.columns = np.arange(width) - width // 2
+        self.setup, self.grid, acquisition = setup, setup.grid, setup.acquisition
+        layer, cell_m = self.grid.layer_cells, self.grid.cell_m
+        middles_m, width_m = setup.fields_m
+        reach_m = acquisition.channels * acquisition.probe.pitch_m + acquisition.record_s * _FASTEST_M_S
+        self.width = setup.cells(width_m, 8)
+        if setup.beams.upright:
+            self.width = min(self.width, setup.cells(reach_m, 8) + 2 * layer)
+        self.lefts = setup.columns(middles_m) - self.width // 2
+        self.columns = range(self.lefts.min(), self.lefts.max() + self.width)
+        self.bends = self._bends()
+
+        lung_m, airless_m = setup.pleura_rows(setup.lit).max() * cell_m, setup.clear_rows.max() * cell_m
+        depth = min(setup.cells(self.depth_m(acquisition, lung_m, airless_m)), len(setup.anatomy.labels))
+        self.face = Row(layer + 2 - (0 if self.bends is None else int(self.bends.min())), "velocity")
+        self.rows = range(-self.face.row, depth + layer)
         lead_s = _LEAD_CYCLES * acquisition.cycles / self.grid.frequency_hz
         self.lead = int(np.ceil(lead_s * acquisition.sampling_frequency_hz))
-        steps = (self.lead + setup.samples) * acquisition.steps_per_sample
-        self.time_s = (np.arange(steps) - self.lead * acquisition.steps_per_sample) * self.grid.step_s
+        steps = (self.lead + setup.samples) * setup.steps_per_sample
+        self.time_s = (np.arange(steps) - self.lead * setup.steps_per_sample) * self.grid.step_s
 
-    def __call__(self, events: Integer[np.ndarray, " event"]) -> Float[np.ndarray, "event sample channel"]:
-        return np.stack([self._event(event) for event in events])
-
-    def _event(self, event: int) -> Float[np.ndarray, "sample channel"]:
-        setup, acquisition, face = self.setup, self.setup.acquisition, self.face
-        columns = setup.axes[event] + self.columns
-        medium = setup.medium(self.rows, columns)
-        reflection = acquisition.face_reflection
-        skin = setup.anatomy.labels[setup.window(self.rows[:1], columns)][0]
-        density, speed = (setup.anatomy.table(name)[skin] for name in ("density_kg_m3", "speed_m_s"))
-        in_probe = np.float32((1 + reflection) / (1 - reflection)) * density
-        medium = medium._replace(density_kg_m3=np.where(self.rows < 0, in_probe, medium.density_kg_m3))
-
-        x_m, delays_s, weights = setup.elements(event)
-        pitch = acquisition.probe.pitch_m / self.grid.cell_m
-        cover = np.clip((pitch + 1) / 2 - np.abs(columns - x_m[:, None] / self.grid.cell_m), 0, min(pitch, 1))
+    def prepare(self, medium: Medium, drive: Drive) -> tuple[tuple[Medium, Any], _Event]:
+        """What all events share, and what each has of its own, stacked."""
+        setup, grid, probe = self.setup, self.grid, self.setup.acquisition.probe
         # A force is half a step ahead of the velocity that is read, so it is driven at the earlier time.
-        pulses = weights * setup.pulse(self.time_s[:, None] - self.grid.step_s / 2 - delays_s)
-        signal = (pulses / (1 - reflection)).astype(np.float32) @ cover.astype(np.float32)
-        velocity = np.asarray(propagate_row(medium, self.grid, signal, face))
-        pressure = velocity @ (cover * density * speed / (reflection - 1) / pitch).astype(np.float32).T
-        pressure *= acquisition.listening(self.time_s, setup.last_delay_s)[:, None]
-        return sample(pressure, acquisition)[self.lead :]
+        head_start = float((setup.pulse_time_s[0] - self.time_s[0]) / grid.step_s + 0.5)
+        tilts_rad = probe.x_m[setup.transmits.receivers] / (probe.radius_m or np.inf)
+        events = _Event(
+            delays=setup.of_channels(drive.delays_s) / grid.step_s + head_start,
+            weights=setup.of_channels(drive.weights),
+            places=(setup.beams.elements_m[..., 0] / grid.cell_m - self.lefts[:, None]).astype(np.float32),
+            widths=(probe.pitch_m * np.cos(tilts_rad) / grid.cell_m).astype(np.float32),
+            gain=setup.listening(self.time_s),
+            first=self.lefts - self.columns.start,
+            bend=self.bends,
+        )
+        whole = setup.window(medium, self.rows, self.columns)
+        return (jax.tree.map(jnp.asarray, whole), drive.pulse), events
+
+    def load(self, shared: tuple[Medium, Any], event: _Event) -> Loaded:
+        """The medium under and in the probe, and what drives its face."""
+        acquisition = self.setup.acquisition
+        pitch = acquisition.probe.pitch_m / self.grid.cell_m
+        return _load(*shared, event, acquisition.face_reflection, pitch, face=self.face.row, width=self.width)
+
+    def record(self, shared: tuple[Medium, Any], event: _Event) -> Float[Array, "sample channel"]:
+        """One event's channel data."""
+        medium, signal, sensing = self.load(shared, event)
+        fastest: wave.Schedule = "causal" if on_cpu() else "plain"
+        schedule = "checkpointed" if traced((medium, signal)) else fastest
+        velocity = drive_row(medium, signal, event.bend, grid=self.grid, row=self.face, schedule=schedule)
+        pressure = jnp.matmul(velocity, sensing, precision="highest") * event.gain[:, None]
+        return sample(pressure, self.setup.acquisition, self.setup.steps_per_sample)[self.lead :]
+
+    def _bends(self) -> Integer[np.ndarray, "event x"] | None:
+        """How many rows under the apex the face lies. Beyond the array's ends it is level."""
+        probe, cell_m = self.setup.acquisition.probe, self.grid.cell_m
+        if probe.radius_m is None:
+            return None
+        end_m = probe.positions_m[-1, 0] + probe.pitch_m / 2
+        x_m = np.minimum(
+            np.abs(self.lefts[:, None] + np.arange(self.width)) * cell_m, min(end_m, probe.radius_m)
+        )
+        return np.rint((np.sqrt(probe.radius_m**2 - x_m**2) - probe.radius_m) / cell_m).astype(np.int32)
+
+
+@tuned(WIDE_VECTORS, "grid", "row", "schedule")
+def drive_row(
+    medium: Medium,
+    signal: Float[Array, "step x"],
+    bend: Bend,
+    *,
+    grid: Grid,
+    row: Row,
+    schedule: wave.Schedule,
+) -> Float[Array, "step x"]:
+    """Drive a row and record it, compiled for speed."""
+    return wave.solve(medium, grid, signal, row, (row,), schedule, bend)[:, 0]
 
 
 def sample(
-    pressure: Float[np.ndarray, "step channel"], acquisition: Acquisition
-) -> Float[np.ndarray, "sample channel"]:
+    pressure: Float[Array, "step channel"], acquisition: Acquisition, steps_per_sample: int
+) -> Float[Array, "sample channel"]:
     """Band-pass at the solver's rate, then decimate: the other way round, a harmonic would fold into band."""
     padded = fft.next_fast_len(2 * len(pressure), real=True)
-    response = acquisition.band_pass(fft.rfftfreq(padded, acquisition.grid.step_s))
-    filtered = fft.irfft(fft.rfft(pressure, padded, axis=0) * response[:, None], padded, axis=0)
-    return filtered[: len(pressure) : acquisition.steps_per_sample].astype(np.float32)
+    frequency_hz = fft.rfftfreq(padded) * acquisition.sampling_frequency_hz * steps_per_sample
+    response = acquisition.band_pass(frequency_hz).astype(np.float32)[:, None]
+    filtered = jnp.fft.irfft(jnp.fft.rfft(pressure, padded, axis=0) * response, padded, axis=0)
+    return filtered[: len(pressure) : steps_per_sample]
+
+
+@tuned(WIDE_VECTORS, "face", "width")
+def _load(
+    whole: Medium, pulse: Array, event: _Event, reflection: float, pitch: float, *, face: int, width: int
+) -> Loaded:
+    medium = jax.tree.map(lambda values: lax.dynamic_slice_in_dim(values, event.first, width, axis=1), whole)
+    impedance = jnp.mean(medium.density_kg_m3[face] * medium.speed_m_s[face])
+    rows = jnp.arange(len(medium.speed_m_s))[:, None] - face
+    if event.bend is not None:
+        medium = medium._replace(
+            speed_m_s=jnp.where(rows < 0, GEL_M_S, medium.speed_m_s),
+            attenuation_db_cm_mhz=jnp.where(rows < 0, 0, medium.attenuation_db_cm_mhz),
+        )
+    in_probe = rows < (0 if event.bend is None else event.bend[None])
+    above = impedance / medium.speed_m_s * jnp.where(in_probe, (1 + reflection) / (1 - reflection), 1)
+    medium = medium._replace(density_kg_m3=jnp.where(rows < 0, above, medium.density_kg_m3))
+
+    apart = jnp.abs(jnp.arange(width)[None] - event.places[:, None])
+    cover = jnp.clip((event.widths[:, None] + 1) / 2 - apart, 0, jnp.minimum(event.widths[:, None], 1))
+    pulses = _delayed(pulse, event.delays, len(event.gain)) * event.weights[None] / (1 - reflection)
+    signal = jnp.matmul(pulses, cover, precision="highest")
+    return Loaded(medium, signal, cover.T * impedance / (reflection - 1) / pitch)
+
+
+def _delayed(pulse: Array, delays: Float[Array, " channel"], steps: int) -> Float[Array, "step channel"]:
+    """A turn of phase for the fraction of a step, and a shift for the whole steps."""
+    whole = lax.stop_gradient(jnp.floor(delays))
+    size = fft.next_fast_len(len(pulse) + 8, real=True)
+    turns = fft.rfftfreq(size).astype(np.float32)[:, None] * (delays - whole)[None]
+    pulses = jnp.fft.irfft(jnp.fft.rfft(pulse, size)[:, None] * jnp.exp(-2j * np.pi * turns), size, axis=0)
+    since = jnp.arange(steps)[:, None] - whole.astype(int)[None]
+    return jnp.take_along_axis(pulses, since.clip(0, size - 1), axis=0) * ((since >= 0) & (since < size))

@@ -3,142 +3,207 @@
     face --screens--> plane over the pleura --slab of lung--> plane --screens--> face --> down again ...
 
 The beam's first visit to the lung is a full-wave run. Later visits, which are unfocused, meet the lung's
-answer to a plane wave, from one more full-wave run that all events share.
+answer to a plane wave, from one more full-wave run that all events share. Under the slab, the screens go on
+through whatever lung is airless.
 """
 
-from functools import partial
 from math import ceil
-from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Complex, Float, Integer
+from jax import lax
+from jaxtyping import Array, Complex, Float
 
-from lusjax.physics.one_way import Path, Scattered, descend, reverberate
+from lusjax.physics.medium import Medium
+from lusjax.physics.one_way import Handover, Screens, descend, reverberate
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition, ramp
-from lusjax.simulation.solvers import slab
-from lusjax.simulation.solvers.lattice import Lattice
+from lusjax.simulation.solvers import face, slab
+from lusjax.simulation.solvers.beams import Beams
+from lusjax.simulation.solvers.compiling import ONE_CORE, traced, tuned
+from lusjax.simulation.solvers.full import FullSolver
+from lusjax.simulation.solvers.lattice import THICKNESS_WAVELENGTHS, Lattice, block_wavelengths
 from lusjax.simulation.solvers.screens import Wall
-from lusjax.simulation.solvers.setup import ONE_CORE, Setup, on_cpu, round_up, usable_cores
+from lusjax.simulation.solvers.setup import Drive, Setup, round_up
 from lusjax.simulation.solvers.spectra import Spectra
 
 _LEAD_PERIODS = 2  # the slab starts this long before the pulse's soft start is due
-_ACCELERATOR_BATCH = 32
-_MOST_THREADS = 16  # a tenth of an event's time is spent in Python, which does not run in parallel
-
-# NumPy's matrix products would leave threads spinning on the cores that the other events need.
-_product = jax.jit(partial(jnp.matmul, precision="highest"), compiler_options=ONE_CORE)
-_descend = jax.jit(descend, donate_argnames="memory", compiler_options=ONE_CORE)
-_reverberate = jax.jit(reverberate, donate_argnames="memory", compiler_options=ONE_CORE)
+_SLAB_DELAY = 1.01  # the slab's waves are slower than the true ones, so it runs that much longer
+_FASTEST_WALL_M_S = 1580.0
 
 
-class _Beam(NamedTuple):
-    """An event that has reached its slab, which starts at `start_s` and takes the `incident` part."""
+class _Shared(NamedTuple):
+    screens: Screens  # for each band
+    elements: face.Elements
+    spectra: Spectra
+    pulse: Complex[Array, "frequency 1"]
+    sensitivity: Complex[Array, "frequency kx"]
+    taper: Float[Array, " block"]
 
-    event: int
-    aperture: Complex[np.ndarray, "channel kx"]
-    start_s: float
-    incident: Float[np.ndarray, "step block"]
-    passing: Complex[np.ndarray, "frequency x"]
-    scattered: Scattered
+
+class _Event(NamedTuple):
+    """Its channels, and where its field and its slab lie. `Lattice` and `Slabs` explain the places."""
+
+    delays_s: Any
+    weights: Any
+    numbers: Any
+    x_m: Any
+    gain: Any
+    first: Any
+    offset: Any
+    plane: Any
+    floor: Any
+    corner: Any
+    start_s: Any
 
 
 class HybridSolver:
     """It is linear: the probe does not hear the harmonics, and they cost the beam little."""
 
+    events_at_once = 32
+
     @staticmethod
-    def depth_m(acquisition: Acquisition, pleura_depth_m: float) -> float:
-        """How deep an anatomy this solver reads."""
-        return pleura_depth_m + slab.size_m(acquisition)[1] + 4 * acquisition.wavelength_m
+    def depth_m(acquisition: Acquisition, pleura_depth_m: float, airless_m: float) -> float:
+        """How deep an anatomy this solver reads, if the lung may be airless for `airless_m`."""
+        slab_m = pleura_depth_m + slab.size_m(acquisition)[1] + 4 * acquisition.wavelength_m
+        heard_m = FullSolver.depth_m(acquisition, pleura_depth_m, airless_m)
+        return max(slab_m, min(pleura_depth_m + airless_m, heard_m))
+
+    @staticmethod
+    def bytes_needed(beams: Beams, depth_m: float) -> tuple[float, float]:
+        """Roughly, for what the events share, and for each event that is being solved."""
+        acquisition, wavelength_m = beams.acquisition, beams.acquisition.wavelength_m
+        heard_s = beams.transmits.delays_s.max() + 4 * depth_m / SOUND_SPEED_M_S
+        record_s = min(acquisition.record_s, heard_s + (acquisition.after_pleura_s or np.inf))
+        frequencies = (
+            len(Spectra.of(acquisition, 1024).bins) / 1024 * record_s * acquisition.sampling_frequency_hz
+        )
+        screens = depth_m / (THICKNESS_WAVELENGTHS * wavelength_m)
+        a_metre = 8 * frequencies / (block_wavelengths(beams) * wavelength_m)
+        field_m, convex = beams.fields_m(depth_m)[1], acquisition.probe.radius_m is not None
+        lit_m = 0 if beams.upright else np.ptp(beams.lit_m(beams.pleura_depth_m), axis=1).max()
+        traces = (
+            4
+            * record_s
+            / acquisition.grid.step_s
+            * (slab.size_m(acquisition)[0] + lit_m)
+            / acquisition.cell_m
+        )
+        shared = 5 * screens * beams.domain_width_m(depth_m) + convex * acquisition.probe.elements * field_m
+        return a_metre * shared, a_metre * (
+            4 * screens + convex * acquisition.channels
+        ) * field_m + 6 * traces
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, acquisition, grid = setup, setup.acquisition, setup.acquisition.grid
-        cores = min(usable_cores(), _MOST_THREADS)
-        self.batch, self.threads = (1, cores) if on_cpu() else (_ACCELERATOR_BATCH, 2)
+        self.setup, acquisition, grid = setup, setup.acquisition, setup.grid
         self.lattice = Lattice(setup)
         self.slabs = slab.Slabs(setup, self.lattice)
-        self.spare: SimpleQueue[Scattered] = SimpleQueue()
-
-        half_pulse_s = acquisition.cycles / 2 / grid.frequency_hz
-        lead_s = _LEAD_PERIODS / grid.frequency_hz + half_pulse_s
+        lead_s = (_LEAD_PERIODS + acquisition.cycles / 2) / grid.frequency_hz
         margin_s = lead_s + slab.FADE_PERIODS / grid.frequency_hz
         rate_hz = acquisition.sampling_frequency_hz
         record_s = max(setup.samples / rate_hz, setup.last_echo_s + margin_s)
-        self.spectra = Spectra(acquisition, round_up((record_s + 2 * margin_s) * rate_hz, 128))
+        self.spectra = Spectra.of(acquisition, round_up((record_s + 2 * margin_s) * rate_hz, 128))
         self.wall = Wall(setup, self.spectra, self.lattice)
 
-        row_s = grid.cell_m / self.wall.speed_m_s
-        arrivals_s = self.slabs.planes * self.lattice.thickness * row_s
-        self.starts_s = setup.last_delay_s + arrivals_s - lead_s
-        duration_s = record_s - setup.last_delay_s - 2 * arrivals_s.min()
-        if acquisition.after_pleura_s is not None:
+        planes_m = self.slabs.planes * self.lattice.thickness * grid.cell_m
+        arrivals_s = self._arrivals_s(planes_m)
+        self.starts_s = arrivals_s - lead_s
+        duration_s = (record_s - arrivals_s - planes_m / self.wall.speed_m_s).max()
+        if acquisition.after_pleura_s is not None and setup.beams.upright:
             gap_s = 2 * self.slabs.gap * grid.cell_m / SOUND_SPEED_M_S
             duration_s = min(duration_s, acquisition.after_pleura_s + gap_s)
-        self.steps = round_up((duration_s + margin_s) / grid.step_s, 64)
-        self.round_trips = max(2, ceil(record_s / (2 * setup.pleura_rows(setup.axes).min() * row_s) - 0.25))
+        self.steps = round_up(_SLAB_DELAY * (duration_s + margin_s) / self.slabs.grid.step_s, 60)
+        round_trip_s = 2 * setup.pleura_rows(setup.axes).min() * grid.cell_m / self.wall.speed_m_s
+        self.round_trips = max(2, ceil(record_s / round_trip_s - 0.25))
 
-        pulse = setup.pulse(np.arange(-half_pulse_s, 3 * half_pulse_s, grid.step_s))[:, None]
-        response = acquisition.band_pass(self.spectra.real_hz).astype(np.float32)[:, None]
-        self.pulse = self.spectra.from_time(pulse, grid.step_s, -half_pulse_s) * response
-        # The slab's start and end spread some echo to the band's ends, which would ring if cut off.
-        self.sensitivity = self.wall.cosines * ramp(10 * response)
-
-    def __call__(self, events: Integer[np.ndarray, " event"]) -> Float[np.ndarray, "event sample channel"]:
-        beams = [self._send(event) for event in events]
-        media = [self.slabs.medium(event) for event in events]
-        echoes = slab.echoes(self.setup, media, np.stack([beam.incident for beam in beams]))
-        return np.stack([self._listen(beam, echo) for beam, echo in zip(beams, echoes, strict=True)])
-
-    def _send(self, event: int) -> _Beam:
-        acquisition, kx, first = self.setup.acquisition, self.wall.kx, self.lattice.firsts[event]
-        x_m, delays_s, weights = self.setup.elements(event)
-        x_m = x_m - self.lattice.columns[first].mean() * acquisition.cell_m
-        element = np.sinc(kx * acquisition.probe.pitch_m / (2 * np.pi))
-        aperture = (element * np.exp(-1j * kx * x_m[:, None])).astype(np.complex64)
-        strengths = weights * acquisition.probe.pitch_m / (self.lattice.block * acquisition.cell_m)
-        sent = _product(self.pulse * self.spectra.delay(delays_s) * strengths.astype(np.float32), aperture)
-        field, scattered = _descend(self.wall.screens, self._path(event), sent, self._memory())
-
-        passing, start_s = np.array(field), self.starts_s[event]
-        taken = passing[:, self.slabs.blocks] * self.slabs.taper
-        passing[:, self.slabs.blocks] -= taken
-        incident = self.spectra.to_time(taken, acquisition.grid.step_s, self.steps, start_s)
-        return _Beam(event, aperture, start_s, incident, passing, scattered)
-
-    def _listen(
-        self, beam: _Beam, echo: Float[np.ndarray, "step block"]
-    ) -> Float[np.ndarray, "sample channel"]:
-        setup, acquisition, step_s = self.setup, self.setup.acquisition, self.setup.acquisition.grid.step_s
-        returned = np.zeros_like(beam.passing)
-        returned[:, self.slabs.blocks] = self.spectra.from_time(echo, step_s, beam.start_s + step_s)
-        heard, scattered = _reverberate(
-            self.wall.screens,
-            self._path(beam.event),
-            beam.scattered,
-            onward=beam.passing,
-            returned=returned,
-            top_reflection=acquisition.face_reflection,
-            round_trips=self.round_trips,
+    def prepare(self, medium: Medium, drive: Drive) -> tuple[tuple[_Shared, Medium], _Event]:
+        """What all events share, and what each has of its own, stacked."""
+        setup, lattice, slabs, spectra = self.setup, self.lattice, self.slabs, self.spectra
+        probe, cell_m = setup.acquisition.probe, setup.grid.cell_m
+        medium = medium._replace(b_over_a=None)
+        response = setup.acquisition.band_pass(spectra.real_hz).astype(np.float32)[:, None]
+        strength = response * np.float32(probe.pitch_m / (lattice.block * cell_m))
+        shared = _Shared(
+            self.wall.screens(medium, face.reflection(setup, spectra, lattice)),
+            face.elements(probe, spectra, lattice),
+            spectra,
+            _pulse(spectra, drive.pulse, setup.grid.step_s, float(setup.pulse_time_s[0]), strength),
+            # The slab's start and end spread some echo to the band's ends, which would ring if cut off.
+            jnp.asarray(self.wall.cosines * ramp(10 * response)),
+            jnp.asarray(slabs.taper),
         )
-        width = self.lattice.field_blocks
-        self.spare.put(scattered)
-        channels = np.asarray(_product(np.asarray(heard) * self.sensitivity, beam.aperture.conj().T)) / width
-        sample_s = 1 / acquisition.sampling_frequency_hz
-        gain = acquisition.listening(np.arange(setup.samples) * sample_s, setup.last_delay_s)
-        return self.spectra.to_time(channels, sample_s, setup.samples) * gain.astype(np.float32)[:, None]
+        x_m = setup.beams.elements_m[..., 0] - lattice.columns[lattice.firsts].mean(axis=1)[:, None] * cell_m
+        events = _Event(
+            delays_s=setup.of_channels(drive.delays_s),
+            weights=setup.of_channels(drive.weights),
+            numbers=setup.transmits.receivers,
+            x_m=x_m.astype(np.float32),
+            gain=setup.listening(np.arange(spectra.samples) * spectra.sample_s),
+            first=lattice.firsts,
+            offset=slabs.offsets,
+            plane=slabs.planes,
+            floor=slabs.floors,
+            corner=slabs.corners,
+            start_s=self.starts_s.astype(np.float32),
+        )
+        return (shared, setup.window(medium, slabs.rows, lattice.span)), events
 
-    def _path(self, event: int) -> Path:
-        first = self.lattice.firsts[event]
-        lung_screens = self.wall.lung_screens[first : first + self.lattice.field_blocks]
-        return Path(first_column=first, stop=self.slabs.planes[event], bottom=lung_screens.max() + 1)
+    def record(self, prepared: tuple[_Shared, Medium], event: _Event) -> Float[Any, "sample channel"]:
+        """One event's channel data."""
+        shared, strip = prepared
+        arriving, incident = _send(shared, event)
+        lung = slab.cut(strip, event.corner, shape=self.slabs.shape)
+        echo = slab.answer(
+            lung, shared.spectra, incident, event.start_s, grid=self.slabs.grid, steps=self.steps
+        )
+        period = _listen(shared, event, arriving, echo, round_trips=self.round_trips)
+        # Each scan has a length of its own, for which even a slice would be compiled afresh.
+        return (period if traced(period) else np.asarray(period))[: self.setup.samples]
 
-    def _memory(self) -> Scattered:
-        """Reusing an earlier event's memory saves the time that the system takes to map fresh pages."""
-        try:
-            return self.spare.get_nowait()
-        except Empty:
-            shape = len(self.wall.screens.reflection), *self.wall.screens.diffraction.shape
-            return Scattered(jnp.zeros(shape, np.complex64), jnp.zeros(shape, np.complex64))
+    def _arrivals_s(self, planes_m: Float[np.ndarray, " event"]) -> Float[np.ndarray, " event"]:
+        """When each event's pulse first reaches its slab's plane."""
+        setup = self.setup
+        if setup.beams.upright:
+            return setup.last_delays_s + planes_m / self.wall.speed_m_s
+        lefts = self.lattice.span.start + self.slabs.corners[:, 1:]
+        x_m, z_m = np.moveaxis(setup.beams.elements_m, 2, 0)
+        nearest_m = np.clip(x_m, lefts * setup.grid.cell_m, (lefts + self.slabs.shape[1]) * setup.grid.cell_m)
+        paths_m = np.hypot(x_m - nearest_m, planes_m[:, None] - z_m)
+        fastest_m_s = max(self.wall.speed_m_s, _FASTEST_WALL_M_S)
+        return (setup.of_channels(setup.transmits.delays_s) + paths_m / fastest_m_s).min(axis=1)
+
+
+@tuned(ONE_CORE)
+def _pulse(spectra: Spectra, pulse: Any, step_s: float, start_s: float, response: Any) -> Array:
+    return spectra.from_time(pulse[:, None], step_s, start_s) * response
+
+
+@tuned(ONE_CORE)
+def _send(shared: _Shared, event: _Event) -> tuple[Array, Complex[Array, "frequency block"]]:
+    """The beam as it arrives at each screen, and the part of it that the slab takes."""
+    signals = shared.pulse * shared.spectra.delay(event.delays_s) * event.weights[None]
+    sent = shared.spectra.in_bands(shared.elements.send(signals, event.numbers, event.x_m))
+    arriving = lax.map(lambda band: descend(band[0], event.first, band[1]), (shared.screens, sent))
+    at_plane = arriving[:, event.plane].reshape(len(signals), -1)
+    over_slab = lax.dynamic_slice_in_dim(at_plane, event.offset, len(shared.taper), axis=1)
+    return arriving, over_slab * shared.taper[None]
+
+
+@tuned(ONE_CORE, "round_trips")
+def _listen(shared: _Shared, event: _Event, arriving: Array, echo: Array, *, round_trips: int) -> Array:
+    """A whole period of channel data, once the slab has given its `echo`."""
+    frequencies, (_, screens, _, width) = len(echo), arriving.shape
+    returned = lax.dynamic_update_slice_in_dim(
+        jnp.zeros((frequencies, width), echo.dtype), echo, event.offset, 1
+    )
+    taken = lax.dynamic_update_slice_in_dim(jnp.zeros(width, "float32"), shared.taper, event.offset, 0)
+    in_slab = (jnp.arange(screens) >= event.plane) & (jnp.arange(screens) < event.floor)
+
+    def band(given: tuple[Screens, Array, Array]) -> Array:
+        handover = Handover(event.plane, given[2], share=in_slab[:, None] * taken[None])
+        return reverberate(given[0], event.first, given[1], handover, round_trips)
+
+    heard = lax.map(band, (shared.screens, arriving, shared.spectra.in_bands(returned))).reshape(-1, width)
+    channels = shared.elements.hear(heard * shared.sensitivity, event.numbers, event.x_m)
+    return shared.spectra.to_time(channels, shared.spectra.sample_s, len(event.gain)) * event.gain[:, None]

@@ -3,31 +3,51 @@
 import numpy as np
 from scipy import fft
 
+from lusjax.simulation.solvers.beams import Beams
 from lusjax.simulation.solvers.setup import Setup
 
-_BLOCK_WAVELENGTHS, _THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS = 2 / 3, 2, 5 / 6
+THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS = 2, 5 / 6
+_FINEST_BLOCK, _COARSEST_BLOCK = 1 / 3, 2 / 3  # in wavelengths
+_TOP_OF_BAND = 1.35  # in centre frequencies
+_ELEMENT_SPREAD_RAD = np.radians(20)  # how far from its normal a convex array's element must be heard
 
 
 class Lattice:
     """Screens lie `thickness` rows apart from the face down, and have one value for each `block` of columns.
 
     Attributes:
-        columns: The columns of each block, across every event's field.
+        columns: The columns of each block, across every event's field. `span` is all of them.
         firsts: The block at which each event's field of `field_blocks` starts.
         clearance: The least number of rows between the lung and the last screen over it.
+        kx: The lateral wavenumbers of a field.
     """
 
     def __init__(self, setup: Setup) -> None:
         self.block, self.thickness, self.clearance = (
             round(size * setup.acquisition.numerics.points_per_wavelength)
-            for size in (_BLOCK_WAVELENGTHS, _THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS)
+            for size in (block_wavelengths(setup.beams), THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS)
         )
-        cells = setup.cells(setup.acquisition.field_width_m, 2 * self.block)
-        self.field_blocks: int = fft.next_fast_len(cells // self.block)
-        self.firsts = np.rint((setup.axes - setup.axes[0]) / self.block).astype(int)
-        columns = np.arange((self.firsts[-1] + self.field_blocks) * self.block).reshape(-1, self.block)
-        self.columns = columns + setup.axes[0] - self.field_blocks * self.block // 2
+        middles_m, width_m = setup.fields_m
+        middles = setup.columns(middles_m)
+        self.field_blocks: int = fft.next_fast_len(setup.cells(width_m, 2 * self.block) // self.block)
+        self.firsts = np.rint((middles - middles.min()) / self.block).astype(int)
+        left = middles.min() - self.field_blocks * self.block // 2
+        self.span = range(left, left + (self.firsts.max() + self.field_blocks) * self.block)
+        self.columns = np.reshape(self.span, (-1, self.block))
+        self.kx = 2 * np.pi * np.fft.fftfreq(self.field_blocks, self.block * setup.grid.cell_m)
 
     def last_screen(self, pleura_row: np.ndarray) -> np.ndarray:
         """The deepest screen that is clear of the lung."""
         return np.maximum((pleura_row - self.clearance) // self.thickness, 0).astype(int)
+
+
+def block_wavelengths(beams: Beams) -> float:
+    """A block is narrow enough to carry the steepest rays at the top of the band."""
+    if beams.upright:
+        return _COARSEST_BLOCK
+    steepest_rad, probe = np.abs(beams.edges_rad).max(), beams.acquisition.probe
+    if probe.radius_m is not None:
+        tilt_rad = np.arcsin(np.abs(beams.elements_m[..., 0]).max() / probe.radius_m)
+        steepest_rad = min(max(steepest_rad, tilt_rad + _ELEMENT_SPREAD_RAD), np.pi / 2)
+    needed = 1 / (2 * _TOP_OF_BAND * max(np.sin(steepest_rad), 0.1))
+    return float(np.clip(needed, _FINEST_BLOCK, _COARSEST_BLOCK))

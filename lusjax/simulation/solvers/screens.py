@@ -1,110 +1,192 @@
-"""The chest wall and the lung's surface, as the stack of thin screens that one-way waves cross."""
+"""The chest wall and the lung, as the stack of thin screens that one-way waves cross."""
 
-from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Complex, Float, Integer
 
+from lusjax.physics.attenuation import Relaxation
+from lusjax.physics.medium import Medium, kept_by_air
 from lusjax.physics.one_way import Screens
+from lusjax.simulation.anatomy.tissues import Label
+from lusjax.simulation.solvers.beams import EDGE_SHARE
+from lusjax.simulation.solvers.compiling import WIDE_VECTORS, tuned
 from lusjax.simulation.solvers.lattice import Lattice
-from lusjax.simulation.solvers.setup import WIDE_VECTORS, Setup, round_up
-from lusjax.simulation.solvers.slab import plane_wave_reflection
+from lusjax.simulation.solvers.setup import Setup, round_up
+from lusjax.simulation.solvers.slab import MIRROR_WAVELENGTHS, Mirror, size_m
 from lusjax.simulation.solvers.spectra import Spectra
 
-_EDGE_SHARE = 1 / 8  # of the field's width, on each side
-_EDGE_NEPERS = 0.5  # a screen, at the very edge
+_EDGE_NEPERS, _OBLIQUE_EDGE_NEPERS = 0.5, 3.0  # a screen, at the very edge
+_LEAST_NEPERS_M = 1e-3  # a layer's exponent is weighted by the attenuation, which may be zero
+_LEAST_PASSED = 1e-3  # of the power, which keeps its root's gradient finite
+
+
+class _Layers(NamedTuple):
+    """The medium as the screens see it.
+
+    Attributes:
+        tissue, air: The reflection of each row, by its nearest screen.
+        unshaded: The share of a wave that the air in those rows lets past.
+        slownesses: Their mean in the layer under each screen.
+    """
+
+    tissue: Float[Array, "screen row block"]
+    air: Float[Array, "screen row block"]
+    unshaded: Float[Array, "screen block"]
+    slownesses: Float[Array, "screen term block"]
+
+
+class _Tables(NamedTuple):
+    """What the plan fixes for each frequency.
+
+    Attributes:
+        radians: What a layer's `slownesses` add to a wave's phase, and `mean_radians` the mean medium's.
+        phases: Of the round trip from a screen to each row that is nearest to it.
+        lung: The round trip from the screen over the lung to where its answer is known.
+    """
+
+    radians: Complex[np.ndarray, "*frequency term"]
+    mean_radians: Complex[np.ndarray, "*frequency 1"]
+    phases: Complex[np.ndarray, "*frequency row"]
+    lung: Complex[Any, "*frequency block"]
 
 
 class Wall:
-    """The screens, on the device, and the mean medium between them."""
+    """Where the screens lie, and the mean medium between them. They go on down wherever the lung is airless.
+
+    Attributes:
+        count: Of the screens.
+        speed_m_s: Of the mean medium.
+        cosines: Of each plane wave's tilt in it.
+    """
 
     def __init__(self, setup: Setup, spectra: Spectra, lattice: Lattice) -> None:
-        anatomy, grid = setup.anatomy, setup.acquisition.grid
+        self.setup, self.spectra, self.lattice = setup, spectra, lattice
+        self.mirror, grid = Mirror(setup, lattice), setup.acquisition.grid
         pleura = setup.pleura_rows(lattice.columns)
-        self.lung_screens = lattice.last_screen(pleura.mean(axis=1))
-        count = round_up(self.lung_screens.max() + 1, 8)
-        rows = np.arange(count * lattice.thickness + 1)[:, None]
-        window = setup.window(rows, lattice.columns.ravel())
-        labels = anatomy.labels[window]
-        in_wall = rows < pleura.ravel()
+        lung_screens = lattice.last_screen(pleura.mean(axis=1))
+        clear = setup.clear_rows[setup.inside(lattice.columns)]
+        beyond_slab = clear > setup.cells(size_m(setup.acquisition)[1])
+        deepest = max(lung_screens.max(), ((pleura + clear) * beyond_slab).max() // lattice.thickness)
+        self.count = round_up(deepest + 1, 4)
 
-        speed, loss, exponent = (
-            anatomy.table(name) for name in ("speed_m_s", "attenuation_db_cm_mhz", "exponent")
-        )
-        wavenumbers = grid.relaxation.wavenumbers(speed, loss, exponent, spectra.complex_hz)
-        mixture = np.bincount(labels[in_wall], minlength=len(anatomy.tissues)) / in_wall.sum()
-        mean = (wavenumbers @ mixture)[:, None]
-        self.speed_m_s = float(1 / (mixture @ (1 / speed)))
-        self.kx = 2 * np.pi * np.fft.fftfreq(lattice.field_blocks, lattice.block * grid.cell_m)
-        kz = -1j * np.sqrt(self.kx**2 - mean**2)
-        self.cosines = (kz / mean).astype(np.complex64)
+        terms, slownesses = grid.relaxation.wavenumber_terms(spectra.complex_hz), _mean_slownesses(setup)
+        mean, self.speed_m_s = (terms @ slownesses)[:, None], float(1 / slownesses[0])
+        kz = -1j * np.sqrt(lattice.kx**2 - mean**2)
         thickness_m = lattice.thickness * grid.cell_m
-
-        impedance = anatomy.property_map("density_kg_m3", window) * speed[labels]
-        steps = np.diff(np.log(impedance), axis=0) / 2 * (rows[1:] < pleura.ravel() - lattice.clearance)
-        radians_a_row = 2 * np.pi * spectra.real_hz / self.speed_m_s * grid.cell_m
-        below = pleura.mean(axis=1) - lattice.clearance - self.lung_screens * lattice.thickness
-        lung = plane_wave_reflection(setup, spectra, lattice)
-        transmission, reflection = _screens(
-            _shares(labels[:-1], lattice, len(mixture)),
-            (wavenumbers - mean) * thickness_m,
-            *_gather(steps, lattice, radians_a_row),
-            lung * np.exp(-2j * mean * below * grid.cell_m),
-            self.lung_screens,
-        )
-
+        self.cosines = (kz / mean).astype(np.complex64)
+        self._diffraction = np.exp(-1j * kz * thickness_m).astype(np.complex64)
         outward = np.abs(np.linspace(-0.5, 0.5, lattice.field_blocks))
-        edges = np.exp(-_EDGE_NEPERS * np.maximum(1 + (outward - 0.5) / _EDGE_SHARE, 0) ** 2)
-        diffraction = np.exp(-1j * kz * thickness_m).astype(np.complex64)
-        self.screens = Screens(
-            jnp.asarray(diffraction), transmission, reflection, jnp.asarray(edges, "float32")
+        nepers = _EDGE_NEPERS if setup.beams.upright else _OBLIQUE_EDGE_NEPERS
+        self._edges = np.exp(-nepers * np.maximum(1 + (outward - 0.5) / EDGE_SHARE, 0) ** 2).astype(
+            np.float32
         )
 
+        below = pleura.mean(axis=1) - lattice.clearance - lung_screens * lattice.thickness
+        radians_a_row = 2 * np.pi * spectra.real_hz[:, None] / self.speed_m_s * grid.cell_m
+        from_screen = np.arange(lattice.thickness) + 1 - lattice.thickness // 2
+        mirror_rows = setup.cells(MIRROR_WAVELENGTHS * setup.acquisition.wavelength_m)
+        self._surface = pleura.ravel() + np.array([[-lattice.clearance], [mirror_rows]])
+        self._lung_screens = lung_screens
+        tables = _Tables(
+            radians=terms * thickness_m,
+            mean_radians=mean * thickness_m,
+            phases=np.exp(-2j * radians_a_row * from_screen),
+            lung=np.exp(-2j * mean * below * grid.cell_m),
+        )
+        self._tables = _Tables(*(values.astype(np.complex64) for values in tables))
 
-def _shares(
-    labels: Integer[np.ndarray, "row x"], lattice: Lattice, kinds: int
-) -> Float[np.ndarray, "screen label block"]:
-    """How much of the layer under each screen is of each tissue."""
-    cells = labels.reshape(-1, lattice.thickness, labels.shape[1])
-    counts = np.stack([(cells == label).sum(axis=1, dtype=np.uint8) for label in range(kinds)], axis=1)
-    return (
-        counts.reshape(-1, kinds, *lattice.columns.shape).mean(axis=3, dtype=np.float32) / lattice.thickness
-    )
+    def screens(self, medium: Medium, top: Complex[np.ndarray, "frequency block"]) -> Screens:
+        """The screens of a medium, for each band of frequencies, under a face that reflects by `top`."""
+        rows, in_bands = range(self.count * self.lattice.thickness + 1), self.spectra.in_bands
+        layers = _layers(
+            self.setup.window(medium, rows, self.lattice.span),
+            self._surface,
+            relaxation=self.setup.acquisition.grid.relaxation,
+            size=(self.lattice.thickness, self.lattice.block),
+        )
+        tables = self._tables._replace(lung=self._tables.lung * self.mirror.reflection(medium, self.spectra))
+        transmission, reflection = _screens(layers, self._lung_screens, jax.tree.map(in_bands, tables))
+        diffraction, edges = in_bands(self._diffraction), jnp.tile(self._edges, (len(transmission), 1))
+        return jax.tree.map(jnp.asarray, Screens(diffraction, transmission, reflection, in_bands(top), edges))
 
 
-def _gather(
-    steps: Float[np.ndarray, "row x"], lattice: Lattice, radians_a_row: Float[np.ndarray, " frequency"]
-) -> tuple[Float[np.ndarray, "screen row block"], Complex[np.ndarray, "frequency row"]]:
-    """The `steps` of impedance under each row, by nearest screen, and the phases of their round trips."""
-    above = lattice.thickness // 2
-    blocks = np.pad(steps.reshape(len(steps), *lattice.columns.shape).mean(axis=2), ((above, 0), (0, 0)))
-    phases = np.exp(-2j * radians_a_row[:, None] * (np.arange(lattice.thickness) + 1 - above))
-    return blocks[: len(steps)].reshape(-1, lattice.thickness, blocks.shape[1]), phases
+def _mean_slownesses(setup: Setup) -> Float[np.ndarray, " term"]:
+    """Of the soft tissue over the lung."""
+    anatomy, some = setup.anatomy, slice(None, None, 7)
+    labels = anatomy.labels[:, some]
+    in_wall = (np.arange(len(labels))[:, None] < anatomy.pleura_row[some]) & (labels != Label.BONE)
+    mixture = np.bincount(labels[in_wall], minlength=len(anatomy.tissues)) / in_wall.sum()
+    tissues = (anatomy.table(name) for name in ("speed_m_s", "attenuation_db_cm_mhz", "exponent"))
+    return np.asarray(setup.acquisition.grid.relaxation.slownesses(*tissues), float) @ mixture
 
 
-@partial(jax.jit, compiler_options=WIDE_VECTORS)
+@tuned(WIDE_VECTORS, "relaxation", "size")
+def _layers(
+    medium: Medium, surface: Integer[Array, "2 x"], *, relaxation: Relaxation, size: tuple[int, int]
+) -> _Layers:
+    """Tissue scatters singly, and air reflects all that it stops.
+
+    Args:
+        surface: From and to which row the lung's own answer takes the place of these reflections.
+        size: The rows of a layer and the columns of a block.
+    """
+    (rows, width), (thickness, block) = jnp.shape(medium.speed_m_s), size
+
+    def by_block(values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], -1, block).mean(axis=-1)
+
+    def by_nearest_screen(values: Array) -> Float[Array, "screen row x"]:
+        return jnp.pad(values, ((thickness // 2, 0), (0, 0)))[: rows - 1].reshape(-1, thickness, width)
+
+    impedance = jnp.asarray(medium.density_kg_m3) * medium.speed_m_s
+    steps = by_nearest_screen((impedance[1:] - impedance[:-1]) / (impedance[1:] + impedance[:-1]))
+    stopped = by_nearest_screen(1 - kept_by_air(jnp.asarray(medium.air)[1:], courant=1))
+    unshaded, reached = _shadows(stopped)
+    depths = jnp.arange(1, rows)[:, None]
+    reached *= by_nearest_screen((depths < surface[:1]) | (depths >= surface[1:]))
+    tissue, air, unshaded = (by_block(values) for values in (reached * steps, -reached * stopped, unshaded))
+
+    def by_layer(values: Array) -> Float[Array, "screen block"]:
+        return by_block(values[:-1].reshape(-1, thickness, width).mean(axis=1))
+
+    assert medium.attenuation_db_cm_mhz is not None
+    nepers_m = relaxation.nepers_m(medium.attenuation_db_cm_mhz, medium.exponent)
+    exponent = by_layer((nepers_m + _LEAST_NEPERS_M) * medium.exponent) / by_layer(nepers_m + _LEAST_NEPERS_M)
+    db_cm_mhz = by_layer(nepers_m) / relaxation.nepers_m(1.0, exponent)
+    slownesses = relaxation.slownesses(1 / by_layer(1 / jnp.asarray(medium.speed_m_s)), db_cm_mhz, exponent)
+    return _Layers(tissue, air, unshaded, slownesses.swapaxes(0, 1))
+
+
+@tuned(WIDE_VECTORS)
 def _screens(
-    shares: Float[Array, "screen label block"],
-    radians: Complex[Array, "frequency label"],
-    steps: Float[Array, "screen row block"],
-    phases: Complex[Array, "frequency row"],
-    lung: Complex[Array, "frequency block"],
-    lung_screens: Integer[Array, " block"],
-) -> tuple[Complex[Array, "screen frequency block"], Complex[Array, "screen frequency block"]]:
-    """Transmission and reflection. A layer of one tissue adds `radians`. The wall scatters singly."""
+    layers: _Layers, lung_screens: Integer[np.ndarray, " block"], bands: _Tables
+) -> tuple[Array, Array]:
+    """Transmission and reflection, as [band, screen, frequency, block]."""
+    at_lung = jnp.arange(len(layers.air))[:, None, None] == lung_screens[None, None]
 
-    def mix(weights: Array, values: Array) -> Array:
-        parts = (
-            jnp.einsum("fn,snb->sfb", part, values, precision="highest")
-            for part in (weights.real, weights.imag)
-        )
-        return jax.lax.complex(*parts)
+    def band(tables: _Tables) -> tuple[Array, Array]:
+        tissue, air = _mix(tables.phases, layers.tissue), _mix(tables.phases, layers.air)
+        radians = _mix(tables.radians, layers.slownesses) - tables.mean_radians[None]
+        passed = jnp.sqrt(jnp.maximum(1 - tissue.real**2 - tissue.imag**2, _LEAST_PASSED))
+        transmission = passed * layers.unshaded[:, None] * jnp.exp(-1j * radians)
+        return transmission, tissue + air + at_lung * tables.lung[None]
 
-    wall = mix(phases, steps)
-    passed = jnp.sqrt(jnp.maximum(1 - wall.real**2 - wall.imag**2, 0)) * jnp.exp(mix(-1j * radians, shares))
-    under = jnp.arange(len(shares))[:, None, None] - lung_screens[None, None]
-    return jnp.where(under < 0, passed, 0).astype("complex64"), (wall + (under == 0) * lung[None]).astype(
-        "complex64"
-    )
+    return lax.map(band, bands)
+
+
+def _shadows(stopped: Float[Array, "screen row x"]) -> tuple[Float[Array, "screen x"], Array]:
+    """The share of a wave that gets past all of a screen's rows, and the share that reaches each."""
+    rows = stopped.swapaxes(0, 1)
+    past, reached = lax.scan(lambda left, row: (left * (1 - row), left), jnp.ones_like(rows[0]), rows)
+    return past, reached.swapaxes(0, 1)
+
+
+def _mix(
+    weights: Complex[np.ndarray, "frequency n"], values: Float[Array, "screen n block"]
+) -> Complex[Array, "screen frequency block"]:
+    parts = (weights.real, weights.imag)
+    return lax.complex(*(jnp.einsum("fn,snb->sfb", part, values, precision="highest") for part in parts))

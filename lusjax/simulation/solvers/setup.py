@@ -1,39 +1,52 @@
 """An acquisition placed on an anatomy: what both solvers start from."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Integer
+from jax.core import Tracer
+from jaxtyping import ArrayLike, Float, Integer
 
 from lusjax.errors import SettingsError
-from lusjax.physics.medium import Medium
+from lusjax.physics.medium import Grid, Medium
 from lusjax.physics.stencil import courant_limit
-from lusjax.scan import Transmits
+from lusjax.scan import SOUND_SPEED_M_S, Transmits
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy
+from lusjax.simulation.anatomy.tissues import Label
+from lusjax.simulation.solvers.beams import Beams
 
-# XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
-# For work that fits in one core's cache: each core then takes an event of its own.
-ONE_CORE = {
-    **WIDE_VECTORS,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_multi_thread_eigen": False,
-}
+GEL_M_S = SOUND_SPEED_M_S  # fills the wedge between a convex face and the skin
 _SLOWEST_WALL_M_S = 1500.0
-_CONTRAST_MARGIN = (
-    1.05  # relaxation and steps in density each carry the grid's shortest waves a little faster
-)
+# Relaxation and steps in density each carry the grid's shortest waves a little faster, and most so in bone.
+_SOFT_MARGIN, _BONE_MARGIN = 1.05, 1.15
+_CLEAR_WAVELENGTHS = 2  # a stretch of lung this wide lets sound down as far as ...
+_CLEAR_SHARE = 0.2  # ... this share of its columns is free of air
+
+
+class Drive(NamedTuple):
+    """What the probe sends. An element emits `weights` × `pulse`, late by `delays_s`.
+
+    Attributes:
+        pulse: The pressure at the face, in Pa, at each of the plan's `pulse_time_s`.
+        weights: Only those of the elements that an event listens on are read.
+    """
+
+    pulse: Float[ArrayLike, " step"]
+    delays_s: Float[ArrayLike, "event element"]
+    weights: Float[ArrayLike, "event element"]
 
 
 @dataclass(frozen=True)
 class Setup:
-    """Construction refuses a grid on which this anatomy's waves would be unstable or under-sampled."""
+    """Construction refuses a grid on which this anatomy's waves would be unstable or under-sampled.
+
+    Rows count cells from the probe's apex, and columns from its centre.
+    """
 
     anatomy: Anatomy
     acquisition: Acquisition
@@ -44,20 +57,16 @@ class Setup:
             np.isclose(self.anatomy.cell_m, grid.cell_m, atol=0),
             f"the anatomy's cell_m is {self.anatomy.cell_m:g}; this acquisition needs {grid.cell_m:g}",
         )
-        limit = courant_limit(grid.order, grid.courant) * grid.speed_m_s / speeds.max() / _CONTRAST_MARGIN
+        limit = self.stable_courant(grid.order, bone=False)
         SettingsError.unless(
             grid.courant <= limit,
-            f"courant is {self.acquisition.numerics.courant:g}, which is unstable at order {grid.order} "
-            f"in tissue of {speeds.max():.0f} m/s; use {np.floor(95 * limit) / 100:g} or less",
+            f"courant is {self.acquisition.numerics.courant:g}, which is unstable at order {grid.order} in "
+            f"tissue of {speeds[: Label.BONE].max():.0f} m/s; use {np.floor(95 * limit) / 100:g} or less",
         )
-        SettingsError.unless(
-            self.acquisition.sequence == "walking" and self.acquisition.probe.radius_m is None,
-            "the solvers take only a walking aperture on a flat array",
-        )
-        self.pulse(np.zeros(1))  # refuses a shock at the face
+        self.acquisition.pulse(np.zeros(1), self.focus_m)  # refuses a shock at the face
         record_s = self.acquisition.record_s
         SettingsError.unless(
-            self.acquisition.listening(np.array(record_s), self.last_delay_s) == 1,
+            self.listening(np.array([record_s])).min() == 1,
             f"record_s is {record_s:g}, which ends while the probe is still transmitting",
         )
         points = speeds.min() / grid.frequency_hz / grid.cell_m
@@ -67,9 +76,54 @@ class Setup:
             f"only {points:.1f} in tissue of {speeds.min():.0f} m/s; it needs 7",
         )
 
+    def stable_courant(self, order: int, *, bone: bool) -> float:
+        """The longest safe step, in cells at 1540 m/s, in the soft tissues and, with `bone`, in any rib."""
+        speeds = self.anatomy.table("speed_m_s")
+        margins = np.where(np.arange(len(speeds)) == Label.BONE, _BONE_MARGIN * bone, _SOFT_MARGIN)
+        fastest_m_s = float((speeds * margins).max())
+        courant = 0.0 if bone and len(speeds) > Label.BONE else self.acquisition.grid.courant
+        return courant_limit(order, courant) * SOUND_SPEED_M_S / fastest_m_s
+
     @cached_property
+    def steps_per_sample(self) -> int:
+        """The acquisition's, or as many more as ribs need."""
+        grid, usual = self.acquisition.grid, self.acquisition.steps_per_sample
+        return max(usual, ceil(usual * grid.courant / self.stable_courant(grid.order, bone=True)))
+
+    @cached_property
+    def grid(self) -> Grid:
+        step_s = 1 / (self.acquisition.sampling_frequency_hz * self.steps_per_sample)
+        return replace(self.acquisition.grid, step_s=step_s)
+
+    @cached_property
+    def medium(self) -> Medium:
+        """The anatomy's maps."""
+        maps = {name: self.anatomy.property_map(name) for name in Medium._fields if name != "air"}
+        return Medium(air=self.anatomy.air().astype(np.float32), **maps)
+
+    @cached_property
+    def pulse_time_s(self) -> Float[np.ndarray, " step"]:
+        """From half the pulse's length before it starts, to as long after it ends."""
+        half_s = self.acquisition.cycles / 2 / self.grid.frequency_hz
+        return np.arange(-half_s, 3 * half_s, self.grid.step_s)
+
+    @cached_property
+    def drive(self) -> Drive:
+        pulse = self.acquisition.pulse(self.pulse_time_s, self.focus_m)
+        given = pulse, self.transmits.delays_s, self.transmits.weights
+        return Drive(*(values.astype(np.float32) for values in given))
+
+    @cached_property
+    def beams(self) -> Beams:
+        return Beams(self.acquisition, self.central_depth_m)
+
+    @property
     def transmits(self) -> Transmits:
-        return self.acquisition.transmits(self.central_depth_m)
+        return self.beams.transmits
+
+    @property
+    def focus_m(self) -> float:
+        return self.acquisition.focal_depth_m(self.central_depth_m)
 
     @property
     def central_depth_m(self) -> float:
@@ -78,13 +132,41 @@ class Setup:
 
     @cached_property
     def axes(self) -> Integer[np.ndarray, " event"]:
-        """The column on each beam's axis. Columns count from the probe's centre."""
-        return np.rint(self.transmits.origins_m[:, 0] / self.anatomy.cell_m).astype(int)
+        """The column in which each beam's axis meets the lung."""
+        columns = np.zeros(len(self.transmits), int)
+        for _ in range(4):
+            columns = self.columns(self.beams.axes_m(self.pleura_rows(columns) * self.anatomy.cell_m))
+        return columns
 
     @cached_property
-    def last_delay_s(self) -> float:
-        """When the middle of an aperture fires, which is when the beam leaves the face."""
-        return float(self.transmits.delays_s.max())
+    def lit(self) -> Integer[np.ndarray, "event 2"]:
+        """The first and the last column of the lung that each event lights. An upright beam's is its axis."""
+        if self.beams.upright:
+            return np.c_[self.axes, self.axes]
+        return self.columns(self.beams.lit_m(self.pleura_rows(self.axes) * self.anatomy.cell_m))
+
+    @cached_property
+    def clear_rows(self) -> Integer[np.ndarray, " x"]:
+        """How far sound goes into the lung in each of the anatomy's columns, before air stops it."""
+        pleura_row = self.anatomy.pleura_row
+        top = min(int(pleura_row.min()), len(self.anatomy.labels) - 1)
+        air = self.anatomy.air((slice(top, None), slice(None)))
+        clear = np.maximum(top + np.where(air.any(axis=0), air.argmax(axis=0), len(air)) - pleura_row, 0)
+        width = self.cells(_CLEAR_WAVELENGTHS * self.acquisition.wavelength_m)
+        stretches = np.pad(clear, (0, -len(clear) % width)).reshape(-1, width)
+        reach = np.quantile(stretches, 1 - _CLEAR_SHARE, axis=1).astype(int)
+        return np.repeat(reach, width)[: len(clear)]
+
+    @property
+    def fields_m(self) -> tuple[Float[np.ndarray, " event"], float]:
+        """The middle of each event's field, and their width."""
+        rows = self.pleura_rows(self.axes) + self.clear_rows[self.inside(self.axes)]
+        return self.beams.fields_m(rows.max() * self.anatomy.cell_m)
+
+    @cached_property
+    def last_delays_s(self) -> Float[np.ndarray, " event"]:
+        """When each event's last element fires, which is when an upright beam leaves the face."""
+        return self.transmits.delays_s.max(axis=1)
 
     @cached_property
     def samples(self) -> int:
@@ -97,41 +179,51 @@ class Setup:
     @property
     def last_echo_s(self) -> float:
         """A time by which the pleural echo has begun on every channel of every event."""
-        depth_m = self.pleura_rows(self.axes).max() * self.anatomy.cell_m
-        edge_m = np.hypot(depth_m, self.acquisition.aperture * self.acquisition.probe.pitch_m / 2)
-        return self.last_delay_s + (depth_m + edge_m) / _SLOWEST_WALL_M_S
+        cell_m, pitch_m = self.anatomy.cell_m, self.acquisition.probe.pitch_m
+        hits_m = np.c_[self.axes, self.pleura_rows(self.axes)] * cell_m
+        down_m = np.hypot(*(hits_m - self.transmits.origins_m).T)
+        across_m, deep_m = np.abs(hits_m[:, None] - self.beams.elements_m).T
+        up_m = np.hypot(across_m + pitch_m / 2, deep_m).max(axis=0)
+        if self.beams.upright:
+            up_m = np.hypot(hits_m[:, 1], self.acquisition.aperture * pitch_m / 2)
+        return float((self.last_delays_s + (down_m + up_m) / _SLOWEST_WALL_M_S).max())
 
-    def elements(self, event: int) -> tuple[Float[np.ndarray, " channel"], ...]:
-        """The lateral place, the delay and the weight of each element that fires and listens."""
-        active = self.transmits.receivers[event]
-        delays_s, weights = self.transmits.delays_s[event], self.transmits.weights[event]
-        return self.acquisition.probe.x_m[active], delays_s[active], weights[active]
+    def listening(self, time_s: Float[np.ndarray, " time"]) -> Float[np.ndarray, "event time"]:
+        """The receiver's gain."""
+        return self.acquisition.listening(time_s, self.last_delays_s[:, None]).astype(np.float32)
 
-    def pulse(self, time_s: np.ndarray) -> np.ndarray:
-        """The pressure at the face of an element that fires at time 0."""
-        return self.acquisition.pulse(time_s, self.transmits.focus_m[0])
+    def of_channels(self, values: Float[Any, "event element"]) -> Float[Any, "event channel"]:
+        """A drive's delays or weights, for the elements that fire and listen."""
+        return values[np.arange(len(values))[:, None], self.transmits.receivers]
 
     def cells(self, length_m: float, multiple: int = 1) -> int:
         """How many cells cover a length, rounded up to a `multiple`."""
         return round_up(length_m / self.anatomy.cell_m, multiple)
 
+    def columns(self, x_m: Float[np.ndarray, "*x"]) -> Integer[np.ndarray, "*x"]:
+        """The nearest column to each place."""
+        return np.rint(x_m / self.anatomy.cell_m).astype(int)
+
     def pleura_rows(self, columns: Integer[np.ndarray, "*x"]) -> Integer[np.ndarray, "*x"]:
         """The first row of lung in each of `columns`."""
-        return self.anatomy.pleura_row[self._inside(columns)]
+        return self.anatomy.pleura_row[self.inside(columns)]
 
-    def window(self, rows: np.ndarray, columns: Integer[np.ndarray, " x"]) -> tuple[np.ndarray, np.ndarray]:
-        """Indices into the anatomy, whose edge cells continue for ever. `rows` is [z, 1] or [z, x]."""
-        return np.clip(rows, 0, len(self.anatomy.labels) - 1), self._inside(columns)[None]
-
-    def medium(self, rows: np.ndarray, columns: Integer[np.ndarray, " x"]) -> Medium:
-        """The tissue in a `window`."""
-        window = self.window(rows, columns)
-        maps = {name: self.anatomy.property_map(name, window) for name in Medium._fields if name != "air"}
-        return Medium(air=self.anatomy.air(window), **maps)
-
-    def _inside(self, columns: np.ndarray) -> np.ndarray:
+    def inside(self, columns: Integer[np.ndarray, "*x"]) -> Integer[np.ndarray, "*x"]:
+        """Indices into the anatomy, whose edge cells continue for ever."""
         half = len(self.anatomy.pleura_row) // 2
         return np.clip(columns, -half, half) + half
+
+    def window(self, maps: Any, rows: range, columns: range) -> Any:
+        """A rectangle of each of `maps`, which lie on the anatomy's grid and continue past its edges."""
+        height, width = self.anatomy.labels.shape
+        down, down_margins = _overlap(rows.start, rows.stop, height)
+        across, side_margins = _overlap(columns.start + width // 2, columns.stop + width // 2, width)
+
+        def cut(values: Any) -> Any:
+            pad = jnp.pad if isinstance(values, Tracer) else np.pad
+            return pad(values[down, across], (down_margins, side_margins), mode="edge")
+
+        return jax.tree.map(cut, maps)
 
 
 def round_up(value: float, multiple: int) -> int:
@@ -139,12 +231,9 @@ def round_up(value: float, multiple: int) -> int:
     return multiple * ceil(value / multiple - 1e-9)
 
 
-def on_cpu() -> bool:
-    """Whether JAX's default device is a CPU."""
-    with jax.ensure_compile_time_eval():
-        return jnp.zeros(()).devices().pop().platform == "cpu"
-
-
-def usable_cores() -> int:
-    """On Linux, only those that this process may use, which for a cluster's job is not the whole node."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _overlap(start: int, stop: int, size: int) -> tuple[slice, tuple[int, int]]:
+    """The part of a span that lies within `size` cells, or else the nearest cell, and the two margins."""
+    first = min(max(start, 0), size - 1)
+    last = max(min(stop, size), first + 1)
+    before = min(max(first - start, 0), stop - start - (last - first))
+    return slice(first, last), (before, stop - start - (last - first) - before)

@@ -1,27 +1,42 @@
-"""The hybrid solver's full-wave part: a slab of the lung, lit from a plane just above the pleura."""
+"""The hybrid solver's full-wave part: a slab of the lung, lit from a plane just above the pleura.
 
-from dataclasses import replace
+A slab takes the cheapest steps that there are: of second order, with one attenuation for all frequencies.
+Both errors grow in proportion to time, so they are undone by sending each frequency in at a slightly
+different, complex one, and taking it out there.
+"""
+
 from functools import partial
+from math import floor
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jax import lax
+from jaxtyping import Array, Complex, Float, Integer
 
-from lusjax.physics.medium import Grid, Medium, Row
-from lusjax.physics.wave import propagate
+from lusjax.physics.adjoint import echo_rows
+from lusjax.physics.medium import Grid, Medium
+from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, burst, ramp
+from lusjax.simulation.anatomy.tissues import Label
+from lusjax.simulation.solvers.compiling import ONE_CORE, tuned
 from lusjax.simulation.solvers.lattice import Lattice
-from lusjax.simulation.solvers.setup import ONE_CORE, Setup, round_up
+from lusjax.simulation.solvers.setup import Setup, round_up
 from lusjax.simulation.solvers.spectra import Spectra
 
+FADE_PERIODS = 1.5
+MIRROR_WAVELENGTHS = 3
+_MIRROR_PERIODS = 20
 _LAYER_CELLS = 8
 _PLANE_ROW = _LAYER_CELLS + 2
-FADE_PERIODS = 1.5
-_MIRROR_PERIODS = 20
-_MIRROR_WAVELENGTHS = 3
 _SHORT_SIZE, _LONG_SIZE = (16, 5), (20, 9)  # width and depth of lung, in wavelengths
-_TAPER_BLOCKS = 4
+_TAPER_WAVELENGTHS = 8 / 3
+_SHIELDING_SHARE = 1 / 4  # so much of a slab's depth in air hides all that is under it
+_LEAST_WAVELENGTHS = 2
+_LONGEST_STEP = 0.6  # in cells at 1540 m/s
+# The error of a step in space, over that along an axis. It is 0.5 along a diagonal and larger round the
+# corners of air; this value follows the full solver furthest into the ringing of a foam.
+_SPACE_ERROR = 1.1
 
 
 def size_m(acquisition: Acquisition) -> tuple[float, float]:
@@ -34,75 +49,163 @@ def size_m(acquisition: Acquisition) -> tuple[float, float]:
 
 
 class Slabs:
-    """Where each event's slab lies. All have one shape.
+    """Where each event's slab lies. All have one `shape`, which takes in all the lung that an event lights.
 
     Attributes:
-        blocks: The blocks of an event's field that its slab covers.
-        taper: The share of each that the slab takes.
-        planes: The screen from which each slab is lit.
-        gap: The most rows between a plane and the pleura on its beam's axis.
+        offsets: The block of its event's field at which each slab starts.
+        taper: The share of the field that a slab takes in each of its blocks.
+        planes: The screen from which each slab is lit, and `floors` the first that lies under it.
+        gap: The most rows between a plane and the pleura that its event lights.
+        rows: Of a strip across the lattice that holds every slab.
+        corners: The row and column of each slab in that strip.
     """
 
     def __init__(self, setup: Setup, lattice: Lattice) -> None:
-        width_m, depth_m = size_m(setup.acquisition)
-        across = np.arange(setup.cells(width_m, 2 * lattice.block) // lattice.block)
-        self.blocks = (lattice.field_blocks - len(across)) // 2 + across
-        inward = np.minimum(across, across[::-1]) + 1 - _LAYER_CELLS / lattice.block
-        self.taper = ramp(inward / _TAPER_BLOCKS).astype(np.float32)
-        self._columns = lattice.columns[lattice.firsts[:, None] + self.blocks].reshape(len(setup.axes), -1)
-        self.planes = lattice.last_screen(setup.pleura_rows(self._columns).min(axis=1))
-        self.gap = (setup.pleura_rows(setup.axes) - self.planes * lattice.thickness).max()
-        rows = np.arange(round_up(_PLANE_ROW + self.gap + setup.cells(depth_m) + _LAYER_CELLS, 8))
-        self._setup, self._rows = setup, self.planes[:, None] * lattice.thickness + rows - _PLANE_ROW
+        (width_m, depth_m), block = size_m(setup.acquisition), lattice.block
+        lit_m = np.ptp(setup.lit, axis=1).max() * setup.grid.cell_m
+        blocks = min(setup.cells(width_m + lit_m, 2 * block) // block, lattice.field_blocks)
+        spare = lattice.field_blocks - blocks
+        self.offsets = np.full(len(setup.axes), spare // 2)
+        if not setup.beams.upright:
+            middles = (setup.lit.mean(axis=1) - lattice.span.start) / block - lattice.firsts
+            self.offsets = np.clip(np.rint(middles - blocks / 2), 0, spare).astype(int)
+        across = np.arange(blocks)
+        inward = (np.minimum(across, across[::-1]) + 1) * block - _LAYER_CELLS
+        taper_cells = _TAPER_WAVELENGTHS * setup.acquisition.numerics.points_per_wavelength
+        self.taper = ramp(inward / taper_cells).astype(np.float32)
 
-    def medium(self, event: int) -> Medium:
-        """The tissue in an event's slab."""
-        return self._setup.medium(self._rows[event, :, None], self._columns[event])
+        lefts = (lattice.firsts + self.offsets) * block
+        columns = lattice.span.start + lefts[:, None] + np.arange(blocks * block)
+        self.planes = lattice.last_screen(setup.pleura_rows(columns).min(axis=1))
+        plane_rows = self.planes * lattice.thickness
+        lit_rows = setup.pleura_rows(np.clip(columns, setup.lit[:, :1], setup.lit[:, 1:]))
+        self.gap = int((lit_rows.max(axis=1) - plane_rows).max())
+        height = round_up(_PLANE_ROW + self.gap + _lung_rows(setup, columns, depth_m) + _LAYER_CELLS, 8)
+        self.shape = height, blocks * block
+        self.floors = self.planes + -((_PLANE_ROW + _LAYER_CELLS - height) // lattice.thickness)
+        top = plane_rows.min() - _PLANE_ROW
+        self.rows = range(top, top + round_up(np.ptp(plane_rows) + height, 32))
+        self.corners = np.c_[plane_rows - plane_rows.min(), lefts].astype(np.int32)
 
-
-@partial(jax.jit, static_argnames="grid", compiler_options=ONE_CORE)
-def _echoes(
-    media: Medium, grid: Grid, incident: Float[Array, "slab step block"], spread: Float[Array, "block x"]
-) -> Float[Array, "slab step block"]:
-    def echo(medium: Medium, wave: Array) -> Array:
-        signal = jnp.matmul(wave, spread, precision="highest")
-        # A force's own pressure is odd about its plane, so the mean of the two sides holds the echo alone.
-        sides = Row(_PLANE_ROW - 1), Row(_PLANE_ROW)
-        traces = propagate(medium, grid, signal, Row(_PLANE_ROW, "velocity"), sides, "plain")
-        return jnp.matmul(traces.mean(axis=1), spread.T, precision="highest")
-
-    batch = len(incident) if len(incident) > 1 else None  # `vmap` would slow a single slab down
-    return jax.lax.map(lambda pair: echo(*pair), (media, incident), batch_size=batch) * (
-        spread.shape[0] / spread.shape[1]
-    )
-
-
-def echoes(
-    setup: Setup, media: list[Medium], incident: Float[np.ndarray, "slab step block"]
-) -> Float[np.ndarray, "slab step block"]:
-    """The pressure that rises through each slab's plane, one step after `incident` sinks through it.
-
-    Both are sampled once for each block of columns. The echo fades out at its end, so that it does not click.
-    """
-    grid = replace(setup.acquisition.grid, layer_cells=_LAYER_CELLS)
-    steps, blocks = incident.shape[1:]
-    width = np.shape(media[0].speed_m_s)[1]
-    spread = np.sinc((np.arange(width) + 0.5) * blocks / width - 0.5 - np.arange(blocks)[:, None])
-    stacked = jax.tree.map(lambda *maps: np.stack(maps), *(each._replace(b_over_a=None) for each in media))
-    fade = ramp(np.arange(steps)[::-1] * grid.step_s * grid.frequency_hz / FADE_PERIODS).astype(np.float32)
-    return np.asarray(_echoes(stacked, grid, incident, spread.astype(np.float32))) * fade[:, None]
+        bone = setup.window(setup.anatomy.labels, self.rows, lattice.span) == Label.BONE
+        ribbed = any(
+            bone[row : row + height, left : left + blocks * block].any() for row, left in self.corners
+        )
+        self.grid = slab_grid(setup, bone=ribbed)
 
 
-def plane_wave_reflection(
-    setup: Setup, spectra: Spectra, lattice: Lattice
-) -> Complex[np.ndarray, "frequency block"]:
-    """How each place on the flattened lung returns a plane wave, seen from the clearance above it."""
-    grid, columns, clearance = setup.acquisition.grid, lattice.columns, lattice.clearance
-    depth = setup.cells(_MIRROR_WAVELENGTHS * setup.acquisition.wavelength_m)
-    rows = np.arange(-clearance - _PLANE_ROW, depth + _LAYER_CELLS)[:, None] + setup.pleura_rows(
-        columns.ravel()
-    )
-    periods = np.arange(0, _MIRROR_PERIODS, grid.step_s * grid.frequency_hz)
-    pulse = burst(periods - 0.5, 1.0).astype(np.float32)[:, None]
-    (echo,) = echoes(setup, [setup.medium(rows, columns.ravel())], np.tile(pulse, (1, 1, len(columns))))
-    return spectra.from_time(echo, grid.step_s, grid.step_s) / spectra.from_time(pulse, grid.step_s)
+def _lung_rows(setup: Setup, columns: Integer[np.ndarray, "event x"], depth_m: float) -> int:
+    """How much of its usual depth a slab needs: a well-aerated lung lets no sound so far in."""
+    rows, wavelength = setup.cells(depth_m), setup.cells(setup.acquisition.wavelength_m)
+    if setup.acquisition.numerics.slab_depth_wavelengths is not None:
+        return rows
+    span = columns.min() + np.arange(round_up(np.ptp(columns) + 1, wavelength))
+    below = np.minimum(np.arange(rows)[:, None] + setup.pleura_rows(span), len(setup.anatomy.labels) - 1)
+    air = setup.anatomy.air((below, setup.inside(span)[None])).reshape(rows, -1, wavelength)
+    least_air = air.mean(axis=2).cumsum(axis=0).min(axis=1)
+    return max(int(np.searchsorted(least_air, _SHIELDING_SHARE * rows)), _LEAST_WAVELENGTHS * wavelength)
+
+
+def slab_grid(setup: Setup, *, bone: bool) -> Grid:
+    """The grid of a slab, with or without a rib in it. Few steps are on offer, so that scans share code."""
+    cell_m, frequency_hz = setup.grid.cell_m, setup.grid.frequency_hz
+    courant = min(floor(20 * setup.stable_courant(order=2, bone=bone)) / 20, _LONGEST_STEP)
+    step_s = courant * cell_m / SOUND_SPEED_M_S
+    return Grid(cell_m, step_s, frequency_hz, order=2, relaxations=0, layer_cells=_LAYER_CELLS)
+
+
+@tuned(ONE_CORE, "shape")
+def cut(strip: Medium, corner: Integer[Array, " 2"], *, shape: tuple[int, int]) -> Medium:
+    """One slab of the strip."""
+    return jax.tree.map(lambda values: lax.dynamic_slice(values, tuple(corner), shape), strip)
+
+
+def answer(
+    slab: Medium,
+    spectra: Spectra,
+    incident: Complex[Array, "frequency block"],
+    start_s: Float[Array, ""],
+    *,
+    grid: Grid,
+    steps: int,
+) -> Complex[Array, "frequency block"]:
+    """The pressure that rises through a slab's plane in the `steps` from `start_s`, as `incident` sinks."""
+    drift, signal = _going_in(slab, spectra, incident, start_s, grid=grid, steps=steps)
+    # No product of two waves in the band, which ends under twice its centre, aliases on so many steps.
+    every = floor(1 / (4 * grid.frequency_hz * grid.step_s) + 1e-6)
+    echo = _echo(slab, signal, grid=grid, every=every)
+    return _coming_out(spectra, echo, start_s, drift, grid=grid)
+
+
+class Mirror:
+    """The flattened lung, from the clearance above it, for the answer that all later visits share."""
+
+    def __init__(self, setup: Setup, lattice: Lattice) -> None:
+        depth = setup.cells(MIRROR_WAVELENGTHS * setup.acquisition.wavelength_m)
+        columns, self.blocks = np.array(lattice.span), len(lattice.columns)
+        rows = np.arange(-lattice.clearance - _PLANE_ROW, depth + _LAYER_CELLS)[:, None]
+        rows = np.clip(rows + setup.pleura_rows(columns), 0, len(setup.anatomy.labels) - 1)
+        self._cells = rows * len(setup.anatomy.pleura_row) + setup.inside(columns)
+        self.grid = slab_grid(setup, bone=(setup.anatomy.labels.take(self._cells) == Label.BONE).any())
+
+    def reflection(self, medium: Medium, spectra: Spectra) -> Complex[Array, "frequency block"]:
+        """How each place returns a plane wave."""
+        flat = jax.tree.map(lambda values: values.ravel()[self._cells], medium)
+        periods = np.arange(0, _MIRROR_PERIODS, self.grid.step_s * self.grid.frequency_hz)
+        pulse = jnp.asarray(burst(periods - 0.5, 1.0)[:, None], "float32")
+        echo = _echo(flat, jnp.tile(pulse, (1, self.blocks)), grid=self.grid, every=2)
+        return _over_pulse(flat, spectra, echo, pulse, grid=self.grid)
+
+
+def _drift(slab: Medium, spectra: Spectra, grid: Grid) -> Complex[Array, " frequency"]:
+    """What to add to each frequency's complex rate, for the slab to answer as the true tissue would."""
+    lung = jax.tree.map(lambda values: values[len(values) // 2 :], slab)
+    weights = 1.01 - lung.air
+    nepers_s = grid.relaxation.nepers_m(lung.attenuation_db_cm_mhz, lung.exponent) * lung.speed_m_s
+    nepers_s, exponent = (jnp.average(values, weights=weights) for values in (nepers_s, lung.exponent))
+    ratio = spectra.real_hz / grid.frequency_hz
+    power_law = ratio**exponent - 1 - 2j / np.pi * ratio * jnp.log(ratio)  # with its dispersion
+    return nepers_s * power_law + 2j * np.pi * spectra.real_hz * _slowing(spectra, grid)
+
+
+def _slowing(spectra: Spectra, grid: Grid) -> Float[Array, " frequency"]:
+    """The relative error of the grid's speed of sound."""
+    radians_a_cell = 2 * np.pi * spectra.real_hz * grid.cell_m / grid.speed_m_s
+    return jnp.asarray(radians_a_cell**2 / 24 * (grid.courant**2 - _SPACE_ERROR))
+
+
+@tuned(ONE_CORE, "grid", "steps")
+def _going_in(
+    slab: Medium, spectra: Spectra, incident: Array, start_s: Array, *, grid: Grid, steps: int
+) -> tuple[Complex[Array, " frequency"], Float[Array, "step block"]]:
+    drift = _drift(slab, spectra, grid)
+    crowding = 1 + 3 * _slowing(spectra, grid)[:, None]  # the shifted frequencies lie closer together
+    return drift, spectra.to_time(incident * crowding, grid.step_s, steps, start_s, drift)
+
+
+@tuned(ONE_CORE, "grid")
+def _coming_out(spectra: Spectra, echo: Array, start_s: Array, drift: Array, *, grid: Grid) -> Array:
+    return _a_step_late(spectra, echo, start_s, drift, grid)
+
+
+@tuned(ONE_CORE, "grid")
+def _over_pulse(slab: Medium, spectra: Spectra, echo: Array, pulse: Array, *, grid: Grid) -> Array:
+    drift = _drift(slab, spectra, grid)
+    return _a_step_late(spectra, echo, 0.0, drift, grid) / spectra.from_time(pulse, grid.step_s, 0.0, drift)
+
+
+def _a_step_late(spectra: Spectra, echo: Array, start_s: Array | float, drift: Array, grid: Grid) -> Array:
+    """The spectrum of an echo: each pressure is read one step after the force that it is listed with."""
+    return spectra.from_time(jnp.pad(echo, ((1, 0), (0, 0))), grid.step_s, start_s, drift)
+
+
+@tuned(ONE_CORE, "grid", "every")
+def _echo(slab: Medium, signal: Float[Array, "step block"], *, grid: Grid, every: int) -> Array:
+    """Sampled once for each block of columns. It fades out at its end, so that it does not click."""
+    (steps, blocks), width = signal.shape, jnp.shape(slab.speed_m_s)[1]
+    places = (jnp.arange(width, dtype="float32") + 0.5) * blocks / width - 0.5
+    spread = jnp.sinc(places[None] - jnp.arange(blocks, dtype="float32")[:, None])
+    product = partial(jnp.matmul, precision="highest")
+    echo = product(echo_rows(slab, grid, product(signal, spread), _PLANE_ROW, every), spread.T)
+    fade = ramp(np.arange(steps)[::-1] * grid.step_s * grid.frequency_hz / FADE_PERIODS)
+    return echo * (fade * blocks / width).astype(np.float32)[:, None]

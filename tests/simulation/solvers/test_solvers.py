@@ -15,7 +15,8 @@ from lusjax.simulation.acquisition import Acquisition, Numerics
 from lusjax.simulation.anatomy import AnatomySettings, make_anatomy
 from lusjax.simulation.anatomy.tissues import Tissue, Tissues
 from lusjax.simulation.anatomy.wall import WallSettings
-from lusjax.simulation.scanner import acquire, anatomy_for, run_events
+from lusjax.simulation.plan import ScanPlan
+from lusjax.simulation.scanner import acquire, anatomy_for
 from lusjax.simulation.solvers.full import FullSolver, sample
 from lusjax.simulation.solvers.hybrid import HybridSolver
 from lusjax.simulation.solvers.setup import Setup
@@ -87,7 +88,7 @@ def test_the_a_line_is_the_faces_reflection():
 def test_harmonics_do_not_fold_into_the_band():
     time_s = np.arange(2400) * SMALL.grid.step_s
     tones = np.hanning(2400)[:, None] * np.cos(2 * np.pi * 5.2e6 * np.outer(time_s, [1, 2, 3, 5]))
-    fundamental, *harmonics = np.abs(sample(tones, SMALL)).max(axis=0)
+    fundamental, *harmonics = np.abs(sample(tones, SMALL, 6)).max(axis=0)
     assert fundamental == pytest.approx(1, rel=0.01)
     assert max(harmonics) < 1e-4
     np.testing.assert_allclose(tones[::6, 2], tones[::6, 0], atol=1e-6)  # as plain decimation would give
@@ -113,11 +114,11 @@ def test_a_shorter_record_shrinks_the_domain_and_changes_nothing():
 
 
 def test_batches_for_an_accelerator_give_the_same_records(monkeypatch):
-    setup = Setup(anatomy(50, False), replace(SMALL, events=3))
-    singly = HybridSolver(setup)(np.array([2]))
-    monkeypatch.setattr("lusjax.simulation.solvers.hybrid.on_cpu", lambda: False)
-    monkeypatch.setattr("lusjax.simulation.solvers.hybrid._ACCELERATOR_BATCH", 2)
-    (first, _), (last, records) = run_events(setup, "hybrid", range(3))
+    plan = ScanPlan(anatomy(50, False), replace(SMALL, events=3))
+    ((_, singly),) = plan.batches([2])
+    monkeypatch.setattr("lusjax.simulation.plan.on_cpu", lambda: False)
+    monkeypatch.setattr(HybridSolver, "events_at_once", 2)
+    (first, _), (last, records) = plan.batches()
     assert (first.tolist(), last.tolist()) == ([0, 1], [2])
     np.testing.assert_allclose(records, singly, atol=1e-4 * np.abs(singly).max())
 

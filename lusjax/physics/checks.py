@@ -1,0 +1,87 @@
+"""What the full-wave solver refuses. Shapes and rows are always checked, and values unless traced."""
+
+from typing import get_args, get_type_hints
+
+import numpy as np
+from jax.core import Tracer
+from jaxtyping import ArrayLike
+
+from lusjax.errors import SettingsError
+from lusjax.physics.medium import Grid, Medium, Row
+from lusjax.physics.stencil import courant_limit
+
+_FIELDS = get_args(get_type_hints(Row)["field"])
+_AIR_MARGIN = 0.1  # a finite difference at 0 or 1 steps outside the share's range
+
+
+class GridError(SettingsError, ValueError):
+    """A medium, a signal or a row that the solver cannot use on this grid."""
+
+
+def check_medium(medium: Medium, grid: Grid) -> None:
+    """Refuse maps that disagree in shape, that no tissue could have, or in which a step is unstable."""
+    check_maps(medium)
+    if isinstance(medium.speed_m_s, Tracer):
+        return
+    fastest_m_s = float(np.max(np.asarray(medium.speed_m_s)))
+    longest_s = courant_limit(grid.order, grid.courant) * grid.cell_m / fastest_m_s
+    GridError.unless(
+        grid.step_s <= longest_s,
+        f"step_s is {grid.step_s:.3g}, which is unstable in cells of {grid.cell_m:.3g} m at "
+        f"{fastest_m_s:.0f} m/s; use {0.9 * longest_s:.2g} or less",
+    )
+
+
+def check_maps(medium: Medium) -> None:
+    """The part of `check_medium` that needs no grid."""
+    shape = np.shape(medium.speed_m_s)
+    GridError.unless(len(shape) == 2, f"speed_m_s has the shape {shape}; it must be a map of [z, x]")
+    for name, values in medium._asdict().items():
+        if values is None:
+            continue
+        sizes = zip(np.shape(values)[::-1], shape[::-1], strict=False)
+        GridError.unless(
+            np.ndim(values) <= 2 and all(size in (1, whole) for size, whole in sizes),
+            f"{name} has the shape {np.shape(values)}, and speed_m_s has {shape}",
+        )
+        if not isinstance(values, Tracer):
+            _check_values(name, np.asarray(values))
+
+
+def check_rows(source: Row, receivers: tuple[Row, ...], rows: int, grid: Grid) -> None:
+    """Refuse an unknown field, a row outside the medium, and a source that the boundary would swallow."""
+    for row, field in (source, *receivers):
+        GridError.unless(field in _FIELDS, f"a row's field is {field!r}; it must be {' or '.join(_FIELDS)}")
+        GridError.unless(0 <= row < rows, f"row {row} is outside the medium's {rows} rows")
+    layer = grid.layer_cells
+    GridError.unless(
+        layer <= source.row < rows - layer,
+        f"the source's row {source.row} is in the absorbing layer, the outer {layer} of {rows} rows",
+    )
+
+
+def check_signal(signal: ArrayLike, width: int, grid: Grid) -> None:
+    """Refuse a signal of another width than the medium, or one that drives the absorbing layers alone."""
+    shape, layer = np.shape(signal), grid.layer_cells
+    GridError.unless(
+        len(shape) == 2 and shape[0] and shape[1] in (1, width),
+        f"the signal has the shape {shape}; it must be [step, {width}]",
+    )
+    if not isinstance(signal, Tracer):
+        driven = np.broadcast_to(np.asarray(signal).any(axis=0), width)
+        GridError.unless(
+            driven[layer : width - layer].any() or not driven.any(),
+            f"the signal drives only the absorbing layer, the outer {layer} of {width} columns",
+        )
+
+
+def _check_values(name: str, values: np.ndarray) -> None:
+    low, high = float(values.min()), float(values.max())
+    GridError.unless(np.isfinite([low, high]).all(), f"{name} is not finite")
+    if name in ("speed_m_s", "density_kg_m3"):
+        GridError.unless(low > 0, f"{name} is {low:g} in places; it must be positive")
+    if name == "air":
+        GridError.unless(
+            low >= -_AIR_MARGIN and high <= 1 + _AIR_MARGIN,
+            f"air runs from {low:g} to {high:g}; it is a share, from 0 to 1",
+        )

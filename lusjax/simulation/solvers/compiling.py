@@ -1,0 +1,56 @@
+"""Compiling the solvers' steps for speed where JAX allows it, and plainly inside a transformation."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, cast
+
+import jax
+import jax.numpy as jnp
+from jax.core import Tracer
+
+from lusjax.physics.compiled import Function
+
+# XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# For work that fits in one core's cache: each core then takes an event of its own.
+ONE_CORE = {
+    **WIDE_VECTORS,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_multi_thread_eigen": False,
+}
+
+
+def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Function]:
+    """`jax.jit` with compiler `options`, which only an outermost call may have, and `static` keywords."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        outermost = jax.jit(function, static_argnames=static, compiler_options=dict(options))
+        inner = jax.jit(function, static_argnames=static)
+
+        @wraps(function)
+        def call(*arrays: Any, **keywords: Any) -> Any:
+            if not traced(arrays):
+                return outermost(*arrays, **keywords)
+            # Without the barrier, XLA would work out at length whatever depends on constants alone.
+            return inner(*jax.lax.optimization_barrier(arrays), **keywords)
+
+        return call
+
+    return cast(Any, decorate)
+
+
+def traced(values: Any) -> bool:
+    """Whether work on these values is being traced, by `jit`, `vmap`, `grad` or a loop."""
+    return any(isinstance(leaf, Tracer) for leaf in (*jax.tree.leaves(values), jax.lax.add(0, 0)))
+
+
+def on_cpu() -> bool:
+    """Whether JAX's default device is a CPU."""
+    with jax.ensure_compile_time_eval():
+        return jnp.zeros(()).devices().pop().platform == "cpu"
+
+
+def usable_cores() -> int:
+    """On Linux, only those that this process may use, which for a cluster's job is not the whole node."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
