@@ -9,23 +9,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import ndimage
 
+from lusjax.aeration.beams import clear_of_ribs, on_one_bright_line, wide_runs
 from lusjax.aeration.calibration import Calibration
+from lusjax.aeration.checks import check_air, check_pleura, check_recording
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, WallImage, find_pleura, wall_picture
 from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, air_logits
-from lusjax.aeration.sequence import LEAST_EVENTS, Sequence, Standardiser, recorded_m
-from lusjax.aeration.window import PERIODS, WINDOW_WAVELENGTHS, EchoWindow, cut_window, power_profile
+from lusjax.aeration.sequence import Sequence, Standardiser
+from lusjax.aeration.window import WINDOW_WAVELENGTHS, EchoWindow, cut_window
 from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.physics.beamforming import BeamformSettings, beamform
 from lusjax.physics.bmode import BMode
 from lusjax.scan import MAP_WAVELENGTHS, Scan
 from lusjax.scan.pytree import is_traced, on_host, pytree
 
-_LEAST_CONTRAST_DB = 10.0
-_LEAST_OVER_WALL_DB = 6.0
-_MOST_UNDER_BRIGHTEST_DB = 35.0
-_MOST_SILENT = 0.25
 _SLACK = 0.12  # of a trained range, by which a scan may lie outside it
 
 
@@ -141,6 +138,9 @@ class Estimator:
 
     def prepare(self, scan: Scan) -> Prepared:
         """Everything before LUNA, with every refusal."""
+        LusjaxError.unless(
+            isinstance(scan, Scan), "an Estimator takes a Scan: give it lusjax.read_scan(path)"
+        )
         settings, wavelength_m = self.network.settings, scan.wavelength_m
         LusjaxError.unless(
             not is_traced(scan.data), "the pleura cannot be found in traced data: use Estimator.plan first"
@@ -149,19 +149,19 @@ class Estimator:
         standardise = standardiser(scan, self.wall.network.settings)
         standard, bmode = _with_bmode(standardise(scan), self.domain.sequence)
         echo_m, seen = self.wall(wall_picture(bmode, self.wall.network.settings), wavelength_m)
-        events = _longest_run(seen & _on_one_bright_line(bmode, echo_m))
-        NotAssessable.unless(events.stop - events.start >= LEAST_EVENTS, "no pleura is seen")
+        seen = seen & on_one_bright_line(bmode, echo_m)
+        NotAssessable.unless(runs := wide_runs(seen), "no pleura is seen")
+        whole, lead_periods = cut_window(standard, echo_m, settings.lead_periods), settings.lead_periods
+        try:
+            events = clear_of_ribs(seen, whole, bmode, echo_m, lead_periods)
+        except NotAssessable:  # noise and fasciae can pass for a rib, and have reasons of their own
+            check_pleura(bmode, runs[0], whole, echo_m, lead_periods)
+            raise
+        profile = check_pleura(bmode, events, whole, echo_m, lead_periods)
+        check_recording(scan, whole.take(events), echo_m[events], lead_periods)
+        check_air(profile, whole.take(events), lead_periods)
         cut = partial(_cut, echo_m=echo_m, events=events, settings=settings)
-        window, echo_m = cut(standard), echo_m[events]
-        if settings.segmentation:
-            _check_contrast(window, settings.lead_periods)
-        _check_brightness(bmode, events, echo_m)
-        _check_record(scan, echo_m, settings.lead_periods)
-        silent = np.mean(window.echoes[:, PERIODS // 2] == 0)
-        NotAssessable.unless(
-            silent <= _MOST_SILENT, f"{silent:.0%} of the channels are silent; the most is {_MOST_SILENT:.0%}"
-        )
-        _check_clipping(scan, echo_m)
+        window, echo_m = whole.take(events) if settings.segmentation else cut(standard), echo_m[events]
         self.domain.check_geometry(float(np.median(echo_m)), standard.transmits.focus_m[0])
         beams_m = standard.transmits.origins_m[events, 0]
         return Prepared(window, beams_m, echo_m, wavelength_m, lambda other: cut(standardise(other)))
@@ -221,67 +221,3 @@ def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: Lun
 @partial(jax.jit, static_argnums=0)
 def _log_wall(network: ChestWallNet, variables: dict, picture: WallImage) -> jax.Array:
     return jnp.asarray(network.apply(variables, picture))
-
-
-def _on_one_bright_line(bmode: BMode, echo_m: Float[np.ndarray, " event"]) -> Bool[np.ndarray, " event"]:
-    """False on and beside beams whose echo is faint, or that leap to another depth: they show no pleura."""
-    near = np.abs(bmode.z_m[:, None] - echo_m[None] - bmode.wavelength_m) < 2 * bmode.wavelength_m
-    levels_db = np.where(near, bmode.db, -np.inf).max(axis=0)
-    good = (levels_db > -_MOST_UNDER_BRIGHTEST_DB) & (np.abs(np.gradient(echo_m, bmode.x_m)) < 1.5)
-    return ndimage.binary_erosion(good, iterations=2, border_value=True)
-
-
-def _longest_run(flags: Bool[np.ndarray, " event"]) -> slice:
-    runs = [run for (run,) in ndimage.find_objects(ndimage.label(flags)[0])]
-    return max(runs, key=lambda run: run.stop - run.start, default=slice(0, 0))
-
-
-def _check_record(scan: Scan, echo_m: Float[np.ndarray, " event"], lead_periods: int) -> None:
-    (top_m, bottom_m), period_m, after = recorded_m(scan), scan.wavelength_m / 2, PERIODS - lead_periods
-    NotAssessable.unless(
-        top_m <= echo_m.min() / 4, "the record starts too late: it must hold most of the chest wall"
-    )
-    NotAssessable.unless(
-        bottom_m >= echo_m.max() + (after - 4) * period_m,
-        f"the record ends too soon: it must go on for {after - 4} periods after the pleura's echo",
-    )
-
-
-def _check_clipping(scan: Scan, echo_m: Float[np.ndarray, " event"]) -> None:
-    """A flattened echo looks weaker beside what follows it, which is the sign of less air."""
-    top_m, step_m = recorded_m(scan)[0], scan.sound_speed_m_s / scan.sampling_frequency_hz / 2
-    first, last = (
-        round((depth_m - top_m) / step_m) for depth_m in (echo_m.min(), echo_m.max() + 8 * scan.wavelength_m)
-    )
-    echoes = scan.data[:, max(first - 4, 0) : last, 2::8].real.astype(np.float32)
-    at_limit = np.mean(np.sum(np.abs(echoes) >= 0.9999 * np.abs(echoes).max(), axis=1))
-    # A gain after the clipping leaves no common limit, but each trace keeps its flat top.
-    swings = np.abs(echoes - echoes.mean(axis=1, keepdims=True))
-    at_top = np.mean(np.sum(swings > 0.97 * swings.max(axis=1, keepdims=True), axis=1))
-    most_at_top = 2.5 * max(1, scan.sampling_frequency_hz / scan.probe.center_frequency_hz / 8)
-    NotAssessable.unless(
-        at_limit <= 0.25 and at_top <= most_at_top, "the pleura's echo is clipped: lower the gain"
-    )
-
-
-def _check_brightness(bmode: BMode, events: slice, echo_m: Float[np.ndarray, " event"]) -> None:
-    """Without a lung, the network may settle on a fascia. That is no brighter than the fasciae above it."""
-    offsets = np.arange(-15, 3, 0.125)  # in wavelengths
-    lines = zip(echo_m, bmode.db.T[events], strict=True)
-    aligned = [np.interp(depth_m + offsets * bmode.wavelength_m, bmode.z_m, line) for depth_m, line in lines]
-    power = np.mean(10 ** (np.array(aligned) / 10), axis=0)
-    over_db = 10 * np.log10(power[offsets > -1].max() / power[offsets < -2.5].max())
-    NotAssessable.unless(
-        over_db >= _LEAST_OVER_WALL_DB, "no pleura is seen: no line outshines the tissue above it"
-    )
-
-
-def _check_contrast(window: EchoWindow, lead_periods: int) -> None:
-    """Air reflects nearly everything, so its echo stands far above the tissue's, unless noise buries both."""
-    power = power_profile(window.echoes)
-    contrast_db = 10 * np.log10(power.max() / (power[: lead_periods // 2].mean() + 1e-30) + 1e-30)
-    NotAssessable.unless(
-        contrast_db >= _LEAST_CONTRAST_DB,
-        f"no pleura is seen above the noise: its echo stands {contrast_db:.0f} dB over what comes before it, "
-        f"and the least is {_LEAST_CONTRAST_DB:.0f} dB",
-    )

@@ -53,9 +53,14 @@ def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: 
     )
 
 
+def beam_powers(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, "event period"]:
+    """The mean power on a channel."""
+    return np.vecdot(echoes, echoes).real / echoes.shape[2]
+
+
 def power_profile(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, " period"]:
-    """The mean power on a channel. Its peak is the pleura's echo."""
-    return np.vecdot(echoes, echoes).real.mean(axis=0) / echoes.shape[2]
+    """The same over all beams. Its peak is the pleura's echo."""
+    return beam_powers(echoes).mean(axis=0)
 
 
 def _around(scan: Scan, depths_m: np.ndarray) -> Scan:

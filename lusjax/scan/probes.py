@@ -1,6 +1,7 @@
 """Arrays of elements, and the named ones."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from jaxtyping import Float
@@ -26,6 +27,10 @@ class Probe:
     radius_m: float | None = None
 
     def __post_init__(self) -> None:
+        SettingsError.unless(
+            isinstance(self.elements, Real) and self.elements % 1 == 0,
+            f"elements must be a whole number, not {self.elements!r}; Probe.named takes a name",
+        )
         SettingsError.unless(self.elements >= 2, f"a probe needs 2 elements or more, not {self.elements}")
         SettingsError.unless(
             1e-6 < self.pitch_m < 0.01, f"pitch_m must be in metres, under 0.01, not {self.pitch_m:g}"
@@ -55,7 +60,7 @@ class Probe:
         >>> lusjax.Probe.named("C5-2").elements
         128
         """
-        key = name.strip().upper()
+        key = str(name).strip().upper()
         SettingsError.unless(key in PROBES, f"the probe is {name!r}; it must be one of {', '.join(PROBES)}")
         return PROBES[key]
 

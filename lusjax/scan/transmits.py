@@ -64,9 +64,10 @@ class Transmits:
     def __len__(self) -> int:
         return len(self.delays_s)
 
-    def __getitem__(self, events: slice | Int[np.ndarray, " chosen"]) -> "Transmits":
+    def __getitem__(self, events: int | slice | Int[np.ndarray, " chosen"]) -> "Transmits":
+        chosen = events if isinstance(events, slice) else np.atleast_1d(events)
         arrays = (self.delays_s, self.weights, self.receivers, self.origins_m, self.angles_deg, self.focus_m)
-        delays, weights, receivers, origins, angles, focus = (array[events] for array in arrays)
+        delays, weights, receivers, origins, angles, focus = (array[chosen] for array in arrays)
         return Transmits(delays, weights, receivers, origins, angles, focus, self.peak_time_s)
 
     @property
@@ -225,7 +226,9 @@ class Transmits:
 
 
 def _check_focus(focus_m: float) -> None:
-    SettingsError.unless(0 < focus_m < np.inf, f"the focal depth must be positive, not {focus_m:g} m")
+    SettingsError.unless(
+        0 < focus_m < 0.5, f"the focal depth must be positive, in metres and under 0.5, not {focus_m:g}"
+    )
 
 
 def _peak_time_s(probe: Probe, cycles: float) -> float:

@@ -14,7 +14,7 @@ from lusjax.aeration.estimator import Aeration, Estimator, WallFinder
 from lusjax.aeration.weights import estimator_of, wall_finder_of
 from lusjax.errors import NotAssessable
 from lusjax.io.results import FORMAT_VERSION, Record, plain
-from lusjax.io.scans import read_scan, read_scans
+from lusjax.io.scans import as_scan, read_scan, read_scans
 from lusjax.io.tables import format_table
 from lusjax.io.weights import load_weights
 from lusjax.physics.beamforming import beamform
@@ -49,7 +49,7 @@ def estimate_aeration(scan: Scan | Source, weights: Source | None = None) -> Aer
     >>> 20 < lusjax.estimate_aeration("scan.h5").percent_aeration < 60
     True
     """
-    return load_estimator(weights)(scan if isinstance(scan, Scan) else read_scan(Path(scan)))
+    return load_estimator(weights)(as_scan(scan))
 
 
 def estimate_frames(path: Source, estimator: Estimator) -> Iterator[Aeration | NotAssessable]:

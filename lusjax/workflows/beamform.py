@@ -1,9 +1,9 @@
 """The B-mode of a scan, or of a file that holds one."""
 
 from os import PathLike
-from pathlib import Path
 
-from lusjax.io.scans import read_scan
+from lusjax.errors import check_kind
+from lusjax.io.scans import as_scan
 from lusjax.physics import beamforming
 from lusjax.physics.beamforming import BeamformSettings
 from lusjax.physics.bmode import BMode
@@ -23,4 +23,5 @@ def beamform(scan: Scan | str | PathLike[str], settings: BeamformSettings | None
     >>> float(lusjax.beamform("scan.h5").db.max())
     0.0
     """
-    return beamforming.beamform(scan if isinstance(scan, Scan) else read_scan(Path(scan)), settings)
+    check_kind(BeamformSettings, settings=settings)
+    return beamforming.beamform(as_scan(scan), settings)

@@ -161,6 +161,19 @@ def test_what_cannot_be_judged_gets_a_reason(scan, estimator, change, reason):
         estimator(change(scan))
 
 
+@pytest.mark.parametrize(
+    ("anatomy", "reason"),
+    [
+        (AnatomySettings(0, wall=WallSettings(0.011, tilt_deg=4)), "airless"),
+        (AnatomySettings(0, wall=WallSettings(0.007, tilt_deg=4), effusion_m=0.004), "effusion|no air"),
+    ],
+)
+def test_airless_lung_gets_a_reason(estimator, anatomy, reason):
+    acquisition = Acquisition(events=16, after_pleura_s=LUNA_WINDOW_S)
+    with pytest.raises(NotAssessable, match=reason):
+        estimator(acquire(anatomy_for(anatomy, 0, acquisition), acquisition))
+
+
 def test_the_real_muscle_scan_gets_no_number(real_data, run_cli, tmp_path):
     status, out, _ = run_cli("aeration", real_data / "rf/muscle_rf_dataset.hdf5", "--out", tmp_path)
     result = json.loads((tmp_path / "muscle_rf_dataset.hdf5.json").read_text())

@@ -258,6 +258,14 @@ def test_sections_probes_and_sickness_reach_the_scans(settings, tmp_path):
         make_dataset(tmp_path / "set", 7, settings)
 
 
+def test_a_scan_that_was_emptied_is_made_again(settings, tmp_path):
+    first, *_ = make_dataset(tmp_path, 2, settings).paths()
+    whole = contents(tmp_path)
+    first.write_bytes(b"")
+    make_dataset(tmp_path, 2, settings)
+    assert contents(tmp_path) == whole
+
+
 def test_a_linked_data_set_is_found_once(settings, tmp_path):
     dataset = make_dataset(tmp_path / "set", 3, settings)
     (tmp_path / "links").mkdir()
