@@ -117,7 +117,12 @@ class Listing:
         A folder that was searched again is replaced whole, so a file that has left it leaves the list.
         """
         check = cache(folder_check)
-        self.entries = [entry for entry in self.entries if not entry.absent]
+        joined = {  # frames that were listed one by one, and are now part of a clip
+            (check(item.origin.parent), Input(path, path.name, path).fingerprint)
+            for item in found
+            for path in item.later_frames
+        }
+        self.entries = [e for e in self.entries if not e.absent and (e.folder, e.fingerprint) not in joined]
         known = self._recognise(found, check)
         holders = {name: e for e in self.entries for name in (e.source, e.row.get("source"))}
         claimed = []

@@ -163,3 +163,14 @@ def test_no_report_keeps_an_earlier_report_true(run_cli, export, tmp_path):
     run_cli("blines", export, *arguments, "--no-report")
     report = (tmp_path / "out/report.html").read_text()
     assert "Jones/IM1" in report and (tmp_path / "out/report_files/Smith/IM1.js").exists()
+
+
+def test_frames_that_are_joined_later_lose_their_own_rows(run_cli, frames, tmp_path):
+    pictures = [tmp_path / f"frame_{index}.png" for index in range(3)]
+    for path, frame in zip(pictures, frames, strict=False):
+        path.write_bytes(files.picture(frame, "PNG"))
+    arguments = ("blines", *pictures, "--out", tmp_path / "out", "--method", "radon", "--no-report")
+    run_cli(*arguments)
+    run_cli(*arguments, "--join-frames")
+    rows = table(tmp_path / "out/summary.csv")
+    assert [(row["source"], row["frames"]) for row in rows] == [("frame_0.png", "3")]
