@@ -26,11 +26,10 @@ from lusjax.simulation.screens import KINDS, make_screen
 from lusjax.workflows.detection import Detector
 from tests.clip_files import video
 
-PHANTOMS, FRAMES = 48, 24
+CLIPS, FRAMES = 48, 24
 UNREADABLE = {"upside_down", "m_mode_only"}  # a reason is the right result
 
 
-@cache
 def phantom(seed: int) -> Clip:
     settings = random_settings(seed, frames=FRAMES, shape=(224, 256), marks=False)
     return replace(make_phantom(seed, settings).clip, pixel_spacing_m=None)
@@ -44,7 +43,6 @@ def real_clips() -> list[Path]:
     return [path for paths in videos for path in paths[:: len(paths) // 15]]
 
 
-@cache
 def real_clip(path: Path) -> Clip:
     """The first frames that are not black, cut to an even size."""
     timed = ((f, t) for chunk in open_clip(path) for f, t in zip(chunk.frames, chunk.times_s, strict=True))
@@ -53,11 +51,12 @@ def real_clip(path: Path) -> Clip:
     return Clip(np.stack(frames)[:, :rows, :columns], times_s=np.array(times) - times[0])
 
 
-def clean_clip(seed: int, real: bool) -> tuple[int, Clip]:
-    """The clip that the screen of `seed` is put around, and its number."""
-    number = seed % (len(real_clips()) if real else PHANTOMS)
-    first = FIRST_TEST_SEED if seed >= FIRST_TEST_SEED else 0
-    return number, real_clip(real_clips()[number]) if real else phantom(first + number)
+@cache
+def clean_clip(detector: Detector, number: int, real: bool, first: int) -> tuple[Clip, Summary]:
+    """The clip of a number and its figures. One that has none to compare with gives way to the next."""
+    scan = real_clip(real_clips()[number % len(real_clips())]) if real else phantom(first + number)
+    summary = detector(scan).summary
+    return (scan, summary) if summary.assessable else clean_clip(detector, number + 1, real, first)
 
 
 def through_h264(clip: Clip) -> Clip:
@@ -69,14 +68,14 @@ def through_h264(clip: Clip) -> Clip:
 def measure(detector: Detector, scan: Clip, clean: Summary, seed: int) -> dict:
     """What became of one screen."""
     screen = make_screen(scan, seed)
-    encoded = seed // 2 % 2 != seed % 2
+    encoded = (seed + seed // CLIPS) % 2 == 1
     stream = ClipStream.of(through_h264(screen.clip) if encoded else screen.clip)
     lines = detector(stream)
     found, shown = lines.summary, visible_clip(stream, lines)
     leaked = int(np.count_nonzero(next(iter(shown.stream)).frames[screen.name])) if shown else 0
     if not found.assessable:
         outcome = "reason"
-    elif not clean.assessable or UNREADABLE & set(screen.kinds):
+    elif UNREADABLE & set(screen.kinds):
         outcome = "wrong"
     else:
         close = abs(found.b_line_count - clean.b_line_count) <= 1 and found.lus_score == clean.lus_score
@@ -85,7 +84,7 @@ def measure(detector: Detector, scan: Clip, clean: Summary, seed: int) -> dict:
         "seed": seed,
         "kinds": [*screen.kinds, *["h264"] * encoded],
         "outcome": outcome,
-        "readable": clean.assessable and not UNREADABLE & set(screen.kinds),
+        "readable": not UNREADABLE & set(screen.kinds),
         "leaked": leaked,
         "counts": [clean.b_line_count, found.b_line_count],
         "scores": [clean.lus_score, found.lus_score],
@@ -110,15 +109,12 @@ def main() -> None:
     parser.add_argument("--real", action="store_true")
     parser.add_argument("--log", type=Path, default=Path(os.devnull))
     options = parser.parse_args()
-    detector, cleans = Detector(), {}
+    detector, first = Detector(), FIRST_TEST_SEED * (options.first >= FIRST_TEST_SEED)
     with options.log.open("a+") as log:
         log.seek(0)
         rows = {row["seed"]: row for row in map(json.loads, log)}
         for seed in sorted(set(range(options.first, options.first + options.count)) - set(rows)):
-            number, scan = clean_clip(seed, options.real)
-            if number not in cleans:
-                cleans[number] = detector(scan).summary
-            rows[seed] = measure(detector, scan, cleans[number], seed)
+            rows[seed] = measure(detector, *clean_clip(detector, seed % CLIPS, options.real, first), seed)
             print(json.dumps(rows[seed]), file=log, flush=True)
     report(list(rows.values()))
 

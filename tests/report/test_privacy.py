@@ -12,7 +12,7 @@ from lusjax.errors import NotAssessable
 from lusjax.io.clips import open_clip
 from lusjax.io.results import lines_to_record
 from lusjax.lines import ClipLines, FrameLines, Summary
-from lusjax.report.illustrator import DRAWINGS, Illustrator
+from lusjax.report.illustrator import PICTURE, VIEW, Illustrator
 from lusjax.report.privacy import longest_scan, visible_clip
 from lusjax.sector import Sector
 from lusjax.simulation.phantom import PhantomSettings, make_phantom
@@ -67,7 +67,7 @@ def test_text_all_around_the_scan_is_hidden(probe, count):
         Clip(np.pad(phantom.clip.frames, ((0, 0), (30, 30), (30, 30))) + text), everything((260, 300))
     )
     assert not frames[:, text > 0].any()
-    assert (frames[:, sector] > 0).mean() > 0.4
+    assert (frames[:, sector] > 0).mean() > 0.15
 
 
 def test_a_real_header_of_text_is_hidden():
@@ -108,7 +108,7 @@ def test_training_gets_only_the_live_frames_and_no_name():
     assert not frames[screen.name[: len(frames)]].any()
 
 
-@pytest.mark.parametrize("pattern", DRAWINGS)
+@pytest.mark.parametrize("pattern", [PICTURE, VIEW])
 def test_no_drawing_depends_on_the_name(pattern):
     screen = make_screen(scan(1), 0, ["banner", "form_before"])
     other = np.where(screen.name, screen.clip.frames ^ 1, screen.clip.frames)

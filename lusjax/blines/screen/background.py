@@ -6,11 +6,23 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from lusjax.blines.screen.filters import Frames, Mask, blurred, dilated, enlarged, eroded, hull, opened, tiles
+from lusjax.blines.screen.filters import (
+    Frames,
+    Mask,
+    blurred,
+    closed,
+    dilated,
+    enlarged,
+    eroded,
+    hull,
+    opened,
+    tiles,
+)
 from lusjax.blines.screen.texture import grain
 
 LEVEL_TOLERANCE = 1.0  # grey levels by which compression moves a flat background
 COMMON_SHARE = 0.01  # of the picture; a flat, still level that covers more is a banner or a margin
+SEAM = 9  # pixels
 TILE = 8  # pixels a side
 MAX_SURFACES = 3  # such as a room, a monitor's frame and its screen
 SURFACE_TOLERANCE = 1.5  # grey levels
@@ -23,10 +35,11 @@ Level = Float[np.ndarray, "row column"]
 
 
 class Background(NamedTuple):
-    """Which pixels are `empty`, and which are `still`, apart from noise."""
+    """Which pixels are `empty`, and which are `still`, apart from noise. A camera's picture is `noisy`."""
 
     empty: Mask
     still: Mask
+    noisy: bool = False
 
 
 def find_background(frames: Frames, mean: Level) -> Background:
@@ -37,6 +50,7 @@ def find_background(frames: Frames, mean: Level) -> Background:
         return Background(empty, still)
     soft, flicker = blurred(mean, 5), _flicker(frames)
     down, across = grain(blurred(frames[len(frames) // 2], 3))
+    noisy = False
     for surface, area in _surfaces(mean, flicker, down, across):
         if empty[area].mean() > (
             0.6 if np.median(across[area]) < 0.05 and np.ptp(surface[area]) < 5 else 0.95
@@ -51,7 +65,11 @@ def find_background(frames: Frames, mean: Level) -> Background:
         empty |= dilated(found, 5) & (np.abs(mean - soft * found - surface * ~found) <= 3 * tolerance) | found
         empty |= dilated(found & black, 5) & (mean <= soft.min() + 3 * tolerance)
         still |= quiet
-    return Background(empty | _bars(mean, empty, flicker, down, across), still)
+        noisy |= bool(np.median(flicker[area]) > 0.1)
+    empty |= _bars(mean, empty, flicker, down, across)
+    # Blur or compression leaves a seam between two backgrounds, which is too rough for either.
+    seamed = noisy or (empty & (mean > mean.min() + 8 * BAR_TOLERANCE)).mean() > SURFACE_SHARE
+    return Background(closed(empty, SEAM) if seamed else empty, still, noisy)
 
 
 def _bars(mean: Level, empty: Mask, flicker: Level, down: Level, across: Level) -> Mask:
@@ -126,7 +144,7 @@ def _surfaces(mean: Level, flicker: Level, down: Level, across: Level) -> list[t
 
 def _is_noise(level: Any, flicker: Any, down: Any, across: Any) -> Any:
     """Whether grain has no direction, and explains the flicker, along with a camera's exposure."""
-    return (down <= 1.25 * across + 0.15) & (flicker <= 0.7 + across + EXPOSURE_SHARE * level)
+    return (down <= 1.25 * across + 0.25) & (flicker <= 0.7 + across + EXPOSURE_SHARE * level)
 
 
 def _quadratic_terms(y: np.ndarray, x: np.ndarray) -> np.ndarray:

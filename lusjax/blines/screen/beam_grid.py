@@ -16,10 +16,17 @@ class BeamGrid:
     size of the pictures, and compiles once.
 
     Attributes:
-        valid: Which cells lie in the picture; a cropped sector has cells that do not.
+        valid: Which cells lie in the picture; a cropped sector has cells that do not, and nor do those on
+            `blocked` pixels.
     """
 
-    def __init__(self, sector: Sector, picture_shape: tuple[int, int], shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        sector: Sector,
+        picture_shape: tuple[int, int],
+        shape: tuple[int, int],
+        blocked: Bool[np.ndarray, "row column"] | None = None,
+    ) -> None:
         self.sector, self.picture_shape, self.shape = sector, picture_shape, shape
         length, width = self.cell_size(np.array(shape[0] / 2))
         fine = [min(16, max(1, math.ceil(size))) for size in (length, float(width))]
@@ -27,10 +34,12 @@ class BeamGrid:
         x, y = self.to_pixels(*np.meshgrid(beams, rows))
         cells = np.add.outer(np.arange(len(rows)) // fine[0] * shape[1], np.arange(len(beams)) // fine[1])
         inside = self.shows(np.stack([x, y], axis=-1))
+        pixels = np.ravel_multi_index(tuple(np.rint([y, x]).astype(int)), picture_shape, mode="clip")
+        if blocked is not None:
+            inside &= ~blocked.ravel()[pixels]
         counts = np.bincount(cells[inside], minlength=math.prod(shape))
         self.valid = (counts >= 0.5 * math.prod(fine)).reshape(shape)
-        cells = cells[inside]
-        pixels = np.ravel_multi_index(np.rint([y[inside], x[inside]]).astype(int), picture_shape, mode="clip")
+        cells, pixels = cells[inside], pixels[inside]
         weights = (self.valid.ravel()[cells] / (255 * counts[cells])).astype(np.float32)
         self._matrix = sparse.csr_array((weights, (cells, pixels)), (counts.size, math.prod(picture_shape)))
 

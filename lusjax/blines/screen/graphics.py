@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import UInt8
+from scipy import ndimage
 
 from lusjax.blines.screen.filters import Frames, Mask, Picture, box_around, closed, dilated, eroded, opened
 
 STROKE_WIDTH = 7  # the most, in pixels, on a screen of up to `PLAIN_SIDE`
+BOLD_WIDTH = 10  # the same for the stem of a large, bold letter
 PLAIN_SIDE = 800
 # Contrasts: the step in grey from one pixel to the next, on both sides of a stroke.
 SURE_INK = 60  # more than any echo has, even in a single frame
@@ -26,7 +28,7 @@ FLANK_SHARE = 0.35  # of a stroke's contrast; what stands out that much beside i
 def upright_strokes(pictures: UInt8[np.ndarray, "... row column"], gap: int = 1) -> np.ndarray:
     """At each rising edge that is three pixels tall, the lesser of its step and a falling one's close by."""
     rising, falling = (eroded(step, (3, 1)) for step in _steps(pictures, gap))
-    return np.minimum(rising, dilated(falling, (1, 2 * STROKE_WIDTH * gap - 1)))
+    return np.minimum(rising, dilated(falling, (1, 2 * BOLD_WIDTH * gap + 1)))
 
 
 def _steps(pictures: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +80,7 @@ class Graphics:
         ink = self.still
         if self.lanes.any():
             box, ink = box_around(self.lanes), ink.copy()
-            part, least = np.ascontiguousarray(picture[box]), FLANK_SHARE * self.contrast
+            part, least = np.ascontiguousarray(picture[box]), max(FAINT_INK, FLANK_SHARE * self.contrast)
             moving = (_lines(part, self.gap) >= least) & (_standing_out(part, self.gap) >= least)
             ink[box] |= dilated(moving, 2 * self.gap + 3) & self.lanes[box]
         return _filled(picture, ink) if ink.any() else picture
@@ -88,7 +90,8 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
     """The graphics in some frames from all over a stretch. Any colour `flow` counts as still ink."""
     gap = 1 + 2 * (max(frames.shape[1:]) // (2 * PLAIN_SIDE))  # odd, like the filters' sizes
     width, middle = STROKE_WIDTH * gap, frames[len(frames) // 2]
-    sure = max(SURE_INK, min(2 * SURE_INK, SPECKLE_MARGIN * speckle_contrast(middle, gap)))
+    speckle = speckle_contrast(middle, gap)
+    sure = float(np.clip(SPECKLE_MARGIN * speckle, SURE_INK, 2 * SURE_INK))
     # Bright ink outlasts the speckle in the darkest of the frames, and dark ink in the brightest.
     darkest, brightest = frames.min(axis=0), frames.max(axis=0)
     variation = brightest - darkest
@@ -106,15 +109,34 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
         seeds |= opaque & sharp & (relief >= LIKELY_INK)
         depth, level = (dilated(values * seeds, width + 2) for values in (relief, picture))
         still |= (depth > 0) & (relief >= FLANK_SHARE * depth) & (picture >= level - depth // 2)
+    # Ink as grey as the scan has no edges, but shows as thin strokes that alone do not change.
+    around = closed(variation, width)
+    unchanging = (
+        (around >= FAINT_INK) & (variation <= around // 8) & (darkest < 250) & (closed(darkest, width) > 2)
+    )
+    faint |= opened(closed(unchanging, (1, 2 * width + 1)), (3, 2 * width + 1))
     still = dilated(still if flow is None else still | flow, 2 * gap + 1)
 
     strongest = np.zeros_like(darkest)
     for frame in frames[:: max(1, len(frames) // 8)]:
         np.maximum(strongest, upright_strokes(frame, gap), out=strongest)
-    moving = (strongest >= 1.25 * sure) & ~dilated(still, 2 * width + 1)
+    strongest[dilated(still, 2 * width + 1)] = 0
+    moving = (strongest >= 1.25 * sure) | _in_a_band(strongest >= max(SURE_INK / 2.5, 7 * speckle), width)
     lanes = dilated(closed(moving, (1, frames.shape[2] // 6 * 2 + 1)), (2 * width + 1, 12 * width + 1))
     contrast = float(np.percentile(strongest[moving], 75)) if moving.any() else 0.0
     return Graphics(still, faint, lanes, contrast, gap)
+
+
+def _in_a_band(strokes: Mask, width: int) -> Mask:
+    """The strokes that line up in a long, low band, as a blurred trace's do and echoes' do not."""
+    rows, columns = strokes.shape
+    labels, _ = ndimage.label(closed(dilated(strokes, width), (1, columns // 12 * 2 + 1)))
+    boxes = ndimage.find_objects(labels)
+    bands = [
+        x.stop - x.start > columns / 2.5 and y.stop - y.start < rows / 5 and y.start > rows / 4
+        for y, x in boxes
+    ]
+    return strokes & np.r_[False, np.array(bands, bool)][labels]
 
 
 def colour_flow(picture: Picture, coloured: Mask) -> Mask:

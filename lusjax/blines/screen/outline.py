@@ -21,6 +21,7 @@ MIN_STEP = 6  # grey levels across a side; a softer outline is a crop, or echoes
 MAX_MISFIT_RAD = 0.25  # a tile whose grain is further off than this counts no worse
 FAN_ADVANTAGE = 0.88  # a fan must leave at most this share of the misfit of parallel beams
 UPRIGHT_ROWS = 25  # an outline that is upright for so long is a crop, or a linear probe's
+STUB, RIM = 10, 2  # pixels: half the length of what may stick out of a crop, and the blur of its edge
 SLICES = 64
 TURNED_EVIDENCE = 0.25
 
@@ -44,7 +45,7 @@ def fit_sector(
         stride: The picture's pixels for each of the sketch's.
     """
     # From here on, x and y are in widths of a sketch pixel, from the corner of the box around the scan.
-    box = box_around(support)
+    box = _crop(support)
     rows, columns = np.nonzero(support[box])
     x, y = columns.astype(np.float32), rows.astype(np.float32) * pixel_aspect
     apex = _apex(sketch[:, *box], support[box], pixel_aspect)
@@ -65,6 +66,29 @@ def fit_sector(
     angles = _limits(angle[clear], radius[clear])
     fan = Sector.fan(place(*apex), (near * stride, far * stride), angles, pixel_aspect)
     return replace(fan, crop=(*place(0, 0), *place(x.max(), y.max())))
+
+
+def _crop(support: Mask) -> tuple[slice, slice]:
+    """The box around the scan, without stubs that stick out of it, and just inside any straight edge.
+
+    The cells beyond a crop copy those on it, so a rim of background or banner would spread.
+    """
+
+    def start(counts: np.ndarray, stub: int = STUB) -> int:
+        """The first row or column to keep."""
+        ahead = ndimage.maximum_filter1d(counts, 2 * stub + 1, origin=-stub)
+        first, solid = np.argmax(counts > 0), np.argmax((counts > 0) & (counts >= 0.6 * ahead))
+        is_edge = (
+            counts[solid] >= 0.25 * counts.max() and counts[max(0, int(solid) - 3)] < 0.4 * counts[solid]
+        )
+        return int(solid + RIM if is_edge else first)
+
+    widths, heights = support.sum(axis=1), support.sum(axis=0)
+    rows = slice(
+        start(widths, stub=1), len(widths) - start(widths[::-1])
+    )  # a convex probe's horns are no stubs
+    columns = slice(start(heights), len(heights) - start(heights[::-1]))
+    return (rows, columns) if support[rows, columns].sum() > 0.8 * support.sum() else box_around(support)
 
 
 def is_upside_down(
@@ -119,18 +143,22 @@ def _left_side(mean: Float[np.ndarray, "row column"], support: Mask, pixel_aspec
     step = mean[rows, np.minimum(x + 5, mean.shape[1] - 1)] - mean[rows, np.maximum(x - 2, 0)]
     upright = ndimage.maximum_filter1d(x, UPRIGHT_ROWS) - ndimage.minimum_filter1d(x, UPRIGHT_ROWS) <= 2
     seen = (x > 2) & (np.abs(step) > MIN_STEP) & ~upright
-    best, best_score = Side(0.0, 0.0, 0), 0.0
-    for angle in np.arange(-60, 1.1, 0.5) if seen.any() else ():
-        slope, cosine = np.tan(np.radians(angle)), np.cos(np.radians(angle))
-        offsets = (x - y * slope) * cosine
-        bins = np.rint(offsets - offsets.min()).astype(int)
-        following = np.convolve(np.bincount(bins, seen), [0.3, 0.8, 1, 0.8, 0.3])[2:-2]
-        crossing = np.r_[np.zeros(5), np.cumsum(np.bincount(bins))][: len(following)]
-        peak = np.argmax(following - crossing)
-        if (score := following[peak] - crossing[peak]) > best_score:
-            close = seen & (np.abs(bins - peak) <= 2)
-            best, best_score = Side(offsets[close].mean() / cosine, angle, int(close.sum())), score
-    return best
+    angles = np.arange(-60, 1.1, 0.5)
+    cosines = np.cos(np.radians(angles))
+    offsets = (x - y * np.tan(np.radians(angles))[:, None]) * cosines[:, None]
+    bins = np.rint(offsets - offsets.min(axis=1, keepdims=True)).astype(int)
+    size = (len(angles), bins.max() + 1)
+    cells = bins + size[1] * np.arange(len(angles))[:, None]
+    outline, sharp = (
+        np.bincount(c.ravel(), minlength=size[0] * size[1]).reshape(size) for c in (cells, cells[:, seen])
+    )
+    following = ndimage.convolve1d(sharp.astype(float), [0.3, 0.8, 1, 0.8, 0.3], mode="constant")
+    crossing = np.pad(outline.cumsum(axis=1), ((0, 0), (5, 0)))[:, :-5]
+    best, peak = np.unravel_index(np.argmax(following - crossing), size)
+    close = seen & (np.abs(bins[best] - peak) <= 2)
+    if following[best, peak] <= crossing[best, peak]:
+        return Side(0.0, 0.0, 0)
+    return Side(offsets[best, close].mean() / cosines[best], angles[best], int(close.sum()))
 
 
 def _grain_apex(

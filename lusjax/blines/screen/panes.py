@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lusjax.blines.screen.filters import Frames, Mask, box_around
-from lusjax.blines.screen.support import is_large_enough
+from lusjax.blines.screen.filters import Frames, Mask, box_around, dilated
+from lusjax.blines.screen.support import BRIGHT, is_large_enough
 from lusjax.blines.screen.texture import Texture, is_m_mode
 
 NOTCH_DEPTH = 0.35  # of the height; a convex probe's face dips less
@@ -34,7 +34,14 @@ def _row_cuts(frames: Frames, support: Mask) -> Iterator[Mask]:
     widths, margin = support.sum(axis=1), round(LEAST_PANE * (rows.stop - rows.start))
     inner = np.arange(rows.start + margin, rows.stop - margin)
     widening = widths[inner] - widths[inner - 3]
+    picture = frames[len(frames) // 2]
+    dark = ((picture > int(picture.min()) + BRIGHT) & support).sum(
+        axis=1
+    ) < 0.1 * widths  # a gap that was bridged
     gaps = inner[(widths[inner] == 0) & (widths[inner - 1] > 0)]
+    gaps = (
+        gaps if len(gaps) else inner[dark[inner] & dark[inner - 1] & ~dark[inner + 1] & ~dark[inner + 2]][-1:]
+    )
     for row in gaps if len(gaps) or widening.max() < 0.3 * widths.max() else [inner[widening.argmax()] - 1]:
         yield np.arange(len(support))[:, None] < row
 
@@ -51,7 +58,7 @@ def _column_cuts(frames: Frames, support: Mask) -> Iterator[Mask]:
         yield np.arange(len(top))[None] < np.median(inner[notch == notch.max()])
     middle = (columns.start + columns.stop) // 2
     near = frames[::4, rows, middle - margin // 3 : middle + margin // 3 + 2].astype(np.int16)
-    steps = np.abs(np.diff(near)).mean(axis=(0, 1))
+    steps = np.median(np.abs(np.diff(near)).mean(axis=0), axis=0)
     if steps.max() > SEAM_RATIO * np.percentile(steps, 85) + 4:
         yield np.arange(len(top))[None] <= middle - margin // 3 + steps.argmax()
 
@@ -73,7 +80,8 @@ def _one_above_another(upper: Mask, lower: Mask) -> bool:
     first, second = upper[box_around(upper)], lower[box_around(lower)]
     rows, columns = np.minimum(first.shape, second.shape)
     shared = (first[:rows, :columns] & second[:rows, :columns]).sum()
-    return shared > TWIN_OVERLAP * (first.sum() + second.sum() - shared)
+    apart = not (dilated(upper, 3) & lower).any()
+    return apart and shared > TWIN_OVERLAP * (first.sum() + second.sum() - shared)
 
 
 def looks_like_strip(frames: Frames, pane: Mask) -> bool:

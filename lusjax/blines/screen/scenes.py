@@ -13,8 +13,9 @@ from lusjax.blines.screen.survey import Survey, frame_rate_hz
 
 # Changes are in grey levels, between thumbnails.
 NO_CHANGE = 0.15  # what compression does to a repeated frame
-LEAST_CUT = 2.5
+LEAST_CUT = 2.0
 CUT_RATIO = 5.0  # a cut changes this many times more than the frames around it do
+LONE_CUT_RATIO = 2.5  # or this many times more than any of them
 NEIGHBOURS = 16  # frames to each side
 REPEAT_S = 0.2  # a recorder that is faster than the scanner repeats each frame, for up to this long
 FROZEN_S = 0.4  # a shorter hold is a frame that the recorder repeated
@@ -66,11 +67,12 @@ def _cut_limits(changes: Float[np.ndarray, " step"], survey: Survey) -> Float[np
     limits, repeats = [], 2 * round(REPEAT_S / 2 * frame_rate_hz(survey.times_s)) + 1
     for step, (before, after) in enumerate(pairwise(survey.thumbnails)):
         around = np.r_[changes[max(0, step - NEIGHBOURS) : step], changes[step + 1 : step + 1 + NEIGHBOURS]]
+        alone = LONE_CUT_RATIO * around.max(initial=0) if len(around) >= 8 else np.inf
         around = dilated(around[None], (1, repeats))[0]
         around = np.sort(around[around > NO_CHANGE])
         usual = around[len(around) // 3] if len(around) else 0.0
         contrast = max(before.astype(np.float32).std(), after.astype(np.float32).std())
-        limits.append(max(LEAST_CUT, min(CUT_RATIO * usual, contrast)))
+        limits.append(max(LEAST_CUT, min(CUT_RATIO * usual, alone, contrast)))
     return np.array(limits)
 
 
@@ -92,7 +94,8 @@ def live_frames(survey: Survey, frames: Indices, scan: Mask, background: Mask) -
     noise = motion(background, hold) if background.any() else 0.0
     usual = np.percentile(moved, 95)
     # Motion adds up with time, and noise does not.
-    noise_alone = (moved <= 1.15 * motion(scan, 1)) & (moved <= NOISE_MARGIN * noise) & (moved <= 0.6 * usual)
+    white = (moved <= 1.08 * motion(scan, 1)) & (moved <= NOISE_MARGIN * noise)
+    noise_alone = (white | (moved <= 1.15 * noise)) & (moved <= 0.8 * usual)
     return frames[~_held(noise_alone | (moved <= min(2 * NO_CHANGE, 0.1 * usual)), hold)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from lusjax.blines.screen.beam_grid import BeamGrid
-from lusjax.blines.screen.filters import Picture
+from lusjax.blines.screen.filters import Mask, Picture
 from lusjax.blines.screen.scenes import Indices
 from lusjax.blines.screen.support import is_large_enough
 from lusjax.blines.screen.survey import Survey, each_frame, frame_rate_hz, survey_clip
@@ -96,16 +96,25 @@ def _views(survey: Survey, given: Sector | None) -> list[View]:
 
 
 def _segments(screen: Screen, shape: tuple[int, int]) -> Iterator[Segment]:
-    beam_grids = {view.sector: BeamGrid(view.sector, screen.clip.shape, shape) for view in screen.views}
+    def whole(mask: Mask, view: View) -> Mask:
+        picture = np.zeros(screen.clip.shape, bool)
+        picture[view.region] = mask
+        return picture
+
+    beam_grids = [BeamGrid(v.sector, screen.clip.shape, shape, whole(v.blocked, v)) for v in screen.views]
+    grid_of = {
+        index: grid
+        for view, grid in zip(screen.views, beam_grids, strict=True)
+        for index in view.frames.tolist()
+    }
     grids = {
-        index: beam_grids[sector].resample(picture[None])[0].astype(np.float16)
-        for index, picture, sector in screen.pictures()
+        index: grid_of[index].resample(picture[None])[0].astype(np.float16)
+        for index, picture, _ in screen.pictures()
     }
     length = np.clip(SEGMENT_S * screen.rate_hz, *SEGMENT_FRAMES)
-    for view in screen.views:
+    for view, grid in zip(screen.views, beam_grids, strict=True):
         contrast = np.array([grids[index][::4, ::4].std(dtype=np.float32) for index in view.frames])
         live = view.frames[contrast > MIN_CONTRAST * np.percentile(contrast, 90)]
-        grid, ink = beam_grids[view.sector], np.zeros((1, *screen.clip.shape), np.uint8)
-        ink[0, *view.region] = view.graphics.still * np.uint8(255)
+        graphics = grid.resample(whole(view.graphics.still, view)[None] * np.uint8(255))[0] > 0.5
         for frames in np.array_split(live, math.ceil(len(live) / length)) if len(live) else ():
-            yield Segment(frames, grid, grid.resample(ink)[0] > 0.5, [grids[index] for index in frames])
+            yield Segment(frames, grid, graphics, [grids[index] for index in frames])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from lusjax.blines.screen.background import Background, Level
-from lusjax.blines.screen.filters import Mask, dilated, eroded, hull, large_parts, opened
+from lusjax.blines.screen.filters import Mask, blurred, closed, dilated, eroded, hull, large_parts, opened
 
 SMALL_SIDE, SKETCH_SIDE = (
     736,
@@ -16,6 +16,8 @@ MIN_SHARE = 0.03  # of the picture; less is a logo or a block of text, not a sca
 MIN_PART = 0.15  # of the main part
 RINGING_PIXELS, RINGING_SHARE = 8, 0.05  # how far compression spreads an edge, and what share of it
 MOST_RINGING = 6  # grey levels
+MIN_FLOOR = 0.15  # among echoes, the darkest pixels are at least this share of the brightest nearby
+BRIGHT = 25  # grey levels over black
 MOTION_WEIGHT = 4  # a moving pixel counts this much more in choosing the main part
 
 
@@ -47,6 +49,35 @@ def without_text(support: Mask, text: Mask) -> Mask:
     kept = opened(kept, size)
     return (
         large_parts(kept, 0.05 * kept.sum()) if text.any() and kept.sum() > 0.5 * support.sum() else support
+    )
+
+
+def without_panels(pane: Mask, mean: Level, background: Background) -> Mask:
+    """Without the plain, still bars that touch a moving scan from outside."""
+    size = solid_size(mean.shape)
+    moving = opened(pane & ~background.still, size)
+    outside = ~hull(large_parts(moving, 0.02 * moving.sum()))
+    plain = np.abs(blurred(mean, 3) - blurred(mean, 7)) < 1
+    panels = outside & background.still & opened(plain, 3) & (mean > np.percentile(mean, 0.5) + BRIGHT)
+    kept = opened(pane & ~panels, size)
+    return large_parts(kept, 0.05 * kept.sum()) if kept.sum() > 0.25 * pane.sum() and panels.any() else pane
+
+
+def solid_echoes(mean: Level, pane: Mask) -> Mask:
+    """The pane within the convex hull of its large patches of echo. Text has gaps between its strokes."""
+    size, level = solid_size(mean.shape), mean - np.percentile(mean, 0.5)
+    solid = opened(pane & (opened(level, size) >= MIN_FLOOR * dilated(level, size)), size)
+    return hull(large_parts(solid, 0.05 * solid.sum())) & closed(pane, 8 * size + 1)
+
+
+def bright_surround(pane: Mask, mean: Level, background: Background) -> Mask:
+    """Grey background and banners around a pane, with their blurred edges."""
+    least = BRIGHT if background.noisy else BRIGHT / 2  # a camera's glare lies on the scan's shadows too
+    bright = background.empty & (mean > np.percentile(mean, 0.5) + least)
+    return (
+        dilated(large_parts(bright, MIN_SHARE * pane.sum()) & ~ndimage.binary_fill_holes(pane), 9)
+        if bright.any()
+        else bright
     )
 
 

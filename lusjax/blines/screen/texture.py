@@ -11,7 +11,7 @@ LEAST_GRAIN = 1.0  # grey levels
 GRAIN_RATIO = (1.3, 7.0)  # speckle changes this much faster along the beams than across them
 EDGE_RATIO = 4.5  # where the strongest tenth of the changes is this far above the median, they are edges
 LEAST_SPECKLE = 0.15  # of a scan's tiles
-M_MODE_LIKENESS = 0.75  # the correlation of columns a twelfth of the width apart, in the upper half
+M_MODE_LIKENESS = 0.7  # the correlation of columns a twelfth of the width apart, in the upper half
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Texture:
         strong = self.inside & (self.across > 3 * LEAST_GRAIN)
         _, rows, columns = strong.shape
         upright = self.down[strong].sum() < 1.1 * self.across[strong].sum()
-        return bool(upright and strong.mean() > 0.05 and columns > 1.4 * rows and self.speckle_share < 0.3)
+        return bool(upright and strong.mean() > 0.05 and columns > 1.4 * rows and self.speckle_share < 0.2)
 
 
 def grain(soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +80,7 @@ def is_m_mode(frames: Frames, pane: Mask) -> bool:
     """Whether the layers near the probe run dead level across the pane, as one beam's do through time."""
     picture = blurred(frames[len(frames) // 2, *box_around(pane)], 3)
     layers = (2 * picture[3:-3] - picture[:-6] - picture[6:])[4 : len(picture) // 2]
+    layers = np.tanh(layers / (np.percentile(np.abs(layers), 80) + 0.5))  # one strong edge proves nothing
     lag = max(1, layers.shape[1] // 12)
     left, right = layers[:, :-lag], layers[:, lag:]
     likeness = (left * right).sum(axis=0) / np.sqrt((left**2).sum(axis=0) * (right**2).sum(axis=0) + 1e-3)

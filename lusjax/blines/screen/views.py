@@ -5,28 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lusjax.blines.screen.background import Background, Level, find_background
-from lusjax.blines.screen.filters import (
-    Frames,
-    Mask,
-    Picture,
-    blurred,
-    box_around,
-    closed,
-    dilated,
-    enlarged,
-    hull,
-    large_parts,
-    opened,
-)
+from lusjax.blines.screen.background import find_background
+from lusjax.blines.screen.filters import Frames, Mask, Picture, box_around, closed, dilated, enlarged, opened
 from lusjax.blines.screen.graphics import Graphics, find_graphics
 from lusjax.blines.screen.outline import fit_sector, is_upside_down
 from lusjax.blines.screen.panes import is_strip, split_panes
 from lusjax.blines.screen.scenes import Indices, Scene, find_scenes, live_frames
-from lusjax.blines.screen.support import scan_support, solid_size, without_text
+from lusjax.blines.screen.shake import is_shaking
+from lusjax.blines.screen.support import (
+    bright_surround,
+    scan_support,
+    solid_echoes,
+    solid_size,
+    without_panels,
+    without_text,
+)
 from lusjax.blines.screen.survey import SAMPLES, Survey, each_frame
 from lusjax.blines.screen.texture import Texture
-from lusjax.blines.screen.writing import inked_cells
+from lusjax.blines.screen.writing import Cells, inked_cells
 from lusjax.clip import ClipStream
 from lusjax.errors import NotAssessable
 from lusjax.sector import Sector
@@ -36,12 +32,15 @@ NO_SPECKLE = "it shows no ultrasound scan: there is no speckle, and no pleural l
 STRIP = "it shows an M-mode or Doppler strip, and no B-mode scan"
 UPSIDE_DOWN = "the scan is upside down"
 COVERED = "text or graphics cover too much of the scan"
+SHAKING = "the screen shakes in the picture, as when it is filmed by hand"
+REASONS = (UPSIDE_DOWN, COVERED, STRIP, NO_SPECKLE)  # where scenes differ, the first is given
 
 MAX_SCENES = 24  # the longest are read
 ENOUGH_SAMPLES = 12  # a scene with fewer in the survey is sampled anew
 MAX_COVERED = 0.3  # of a scan
 MENU_SHARE = 0.04  # of a scan; a scene that hides this much more of it than another has a menu open
-MIN_FLOOR = 0.15  # among echoes, the darkest pixels are at least this share of the brightest nearby
+LEAST_MOVING = 0.05  # of a live scan's pixels
+FORM_INK = 0.01  # of a still pane
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,15 @@ class View:
     Attributes:
         frames: Those in which it is live; one alone, if it stands still.
         echoes: The pixels that were found to be ultrasound, graphics and all.
-        hidden: Those under ink, or under the panels that ink is written on, in the sketch.
+        blocked: Those of a bright background or banner, which must not pass for echoes.
+        hidden: Those under ink or writing, in the sketch.
     """
 
     frames: Indices
     sector: Sector
     echoes: Mask
     graphics: Graphics
+    blocked: Mask
     hidden: Mask
     region: tuple[slice, slice]
 
@@ -75,7 +76,7 @@ def whole_view(survey: Survey, sector: Sector) -> View:
     echoes = sector.mask(survey.clip.shape)[survey.region]
     none, frames = np.zeros_like(echoes), np.arange(len(survey.times_s))
     sector = replace(sector, pixel_aspect=_pixel_aspect(survey.clip))
-    return View(frames, sector, echoes, Graphics(none, none, none, 0.0, 1), none, survey.region)
+    return View(frames, sector, echoes, Graphics(none, none, none, 0.0, 1), none, none, survey.region)
 
 
 def find_views(survey: Survey, given: Sector | None = None) -> list[View]:
@@ -90,21 +91,28 @@ def find_views(survey: Survey, given: Sector | None = None) -> list[View]:
         return [whole_view(survey, given or clip.sector)]
     scenes = sorted(find_scenes(survey), key=lambda scene: -len(scene.frames))
     refusals = []
-    for moves in (True, False):  # a frozen scan is read only for want of a live one
-        views = []
-        for scene, frames in _sampled(survey, [s for s in scenes if s.moves == moves][:MAX_SCENES]):
+
+    def read(scenes: list[Scene]) -> Iterator[tuple[Scene, View]]:
+        for scene, frames in _sampled(survey, scenes):
             try:
-                views.append(_view(survey, scene, frames, given))
+                yield scene, _view(survey, scene, frames, given)
             except NotAssessable as refusal:
                 refusals.append(str(refusal))
-        live = _without_menus([view for view in views if len(view.frames) > 1], survey.stride)
+
+    for moves in (True, False):  # a frozen scan is read only for want of a live one
+        views, again = [], []
+        for scene, view in read([scene for scene in scenes if scene.moves == moves][:MAX_SCENES]):
+            if 1 < len(view.frames) < 0.9 * len(scene.frames):
+                again.append(Scene(view.frames, moves))  # without what was frozen or written over
+            else:
+                views.append(view)
+        views += [view for _, view in read(again)]
+        NotAssessable.unless(SHAKING not in refusals, SHAKING)
+        if live := _without_menus([view for view in views if len(view.frames) > 1], survey.stride):
+            return sorted(live, key=lambda view: -len(view.frames))
         if views:
-            return sorted(live, key=lambda view: -len(view.frames)) or [
-                min(views, key=lambda v: v.hidden.sum())
-            ]
-    raise NotAssessable(
-        next((r for r in (UPSIDE_DOWN, COVERED, STRIP, NO_SPECKLE) if r in refusals), NO_SCAN)
-    )
+            return [min(views, key=lambda view: view.hidden.sum())]
+    raise NotAssessable(next((reason for reason in REASONS if reason in refusals), NO_SCAN))
 
 
 def _sampled(survey: Survey, scenes: list[Scene]) -> Iterator[tuple[Scene, Frames]]:
@@ -126,42 +134,63 @@ def _sampled(survey: Survey, scenes: list[Scene]) -> Iterator[tuple[Scene, Frame
 
 
 def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) -> View:
-    stride, flows = (
-        survey.stride,
-        [survey.flow[index] for index in scene.frames.tolist() if index in survey.flow],
-    )
-    graphics = find_graphics(
-        frames, enlarged(np.any(flows, axis=0), stride, frames.shape[1:]) if flows else None
-    )
+    """The scan of a scene, from some of its `frames`. Raises `NotAssessable` if there is none."""
+    stride, shape = survey.stride, frames.shape[1:]
+    flows = [survey.flow[index] for index in scene.frames.tolist() if index in survey.flow]
+    graphics = find_graphics(frames, enlarged(np.any(flows, axis=0), stride, shape) if flows else None)
     sketch = np.stack([graphics.erase(frame)[::stride, ::stride] for frame in frames])
     mean = sketch.mean(axis=0, dtype=np.float32)
     background = find_background(sketch, mean)
-    support = scan_support(mean, background, graphics.lanes[::stride, ::stride])
-    if support is None:
-        raise NotAssessable(NO_SCAN)
     ink = closed(dilated(graphics.still, 2 * stride - 1)[::stride, ::stride], 2 * solid_size(mean.shape) + 1)
-    written = inked_cells(survey, scene.frames[:: len(scene.frames) // 32 + 1], survey.cells(support, stride))
-    text = enlarged(closed(written.mean(axis=0) > 0.5, 3), survey.cell // stride, mean.shape)
-    support = without_text(support, text)
     wanted = given.mask(survey.clip.shape)[survey.region][::stride, ::stride] if given else None
-    pane, texture = _choose_pane(survey, scene, sketch, support, background.still, ink, wanted)
-    moves = scene.moves and (~background.still[pane]).mean() > 0.05
-    if moves:
-        pane = _without_panels(pane, mean, background)
 
-    aspect = _pixel_aspect(survey.clip)
-    NotAssessable.unless(given or not is_upside_down(mean, pane, aspect, texture.speckle_depth), UPSIDE_DOWN)
-    corner = (survey.region[1].start, survey.region[0].start)
-    sector = (
-        replace(given, pixel_aspect=aspect) if given else fit_sector(sketch, pane, aspect, corner, stride)
-    )
-    echoes = _echoes(mean, pane)
+    def find_pane(taken: Mask) -> tuple[Mask, Mask, Texture]:
+        rest = background._replace(empty=background.empty | taken)
+        support = scan_support(mean, rest, graphics.lanes[::stride, ::stride])
+        if support is None:
+            raise NotAssessable(STRIP if taken.any() else NO_SCAN)
+        text = _written(survey, scene.frames[:: len(scene.frames) // 32 + 1], support).mean(axis=0) > 0.5
+        support = without_text(support, enlarged(closed(text, 3), survey.cell // stride, mean.shape))
+        try:
+            return support, *_choose_pane(survey, scene, sketch, support, background.still, ink, wanted)
+        except NotAssessable as refusal:
+            NotAssessable.unless(not taken.any(), STRIP)
+            if str(refusal) != STRIP:
+                raise
+            return find_pane(dilated(support, 9))  # a strip can outshine a small or frozen scan
+
+    support, pane, texture = find_pane(np.zeros_like(ink))
+    if background.noisy:
+        beside = ~dilated(opened(support, 4 * solid_size(mean.shape) + 1), 4 * solid_size(mean.shape) + 1)
+        NotAssessable.unless(not is_shaking(frames[:, ::stride, ::stride], beside), SHAKING)
+
+    if scene.moves and (~background.still[pane]).mean() > LEAST_MOVING:
+        pane = without_panels(pane, mean, background)
+        cells = ~survey.cells(~pane, stride), ~survey.cells(~background.empty | ink, stride)
+        live = live_frames(survey, scene.frames, *cells)
+    else:
+        live = scene.frames[[len(scene.frames) // 2]]
+    echoes, aspect = solid_echoes(mean, pane), _pixel_aspect(survey.clip)
     NotAssessable.unless(echoes.any(), NO_SCAN)
     NotAssessable.unless(ink[echoes].mean() < MAX_COVERED, COVERED)
-    cells = ~survey.cells(~pane, stride), ~survey.cells(~background.empty | ink, stride)
-    live = live_frames(survey, scene.frames, *cells) if moves else scene.frames[[len(scene.frames) // 2]]
-    echoes = enlarged(echoes, stride, frames.shape[1:])
-    return View(live, sector, echoes, graphics.within(echoes), ink, survey.region)
+    if given:
+        sector = replace(given, pixel_aspect=aspect)
+    else:
+        NotAssessable.unless(not is_upside_down(mean, pane, aspect, texture.speckle_depth), UPSIDE_DOWN)
+        sector = fit_sector(sketch, pane, aspect, (survey.region[1].start, survey.region[0].start), stride)
+    echoes, blocked = (
+        enlarged(mask, stride, shape) for mask in (echoes, bright_surround(pane, mean, background))
+    )
+    # A menu may open without a cut.
+    words = opened(closed(_written(survey, live, pane), 3), (1, 7)) & survey.cells(echoes)
+    covered = words.sum(axis=(1, 2)) / survey.cells(echoes).sum()
+    clear = covered <= np.percentile(covered, 20) + 1.5 * MENU_SHARE
+    hidden = ink | enlarged(words[clear].mean(axis=0) > 0.5, survey.cell // stride, mean.shape)
+    return View(live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region)
+
+
+def _written(survey: Survey, frames: Indices, scan: Mask) -> Cells:
+    return inked_cells(survey, frames, survey.cells(scan, survey.stride))
 
 
 def _pixel_aspect(clip: ClipStream) -> float:
@@ -178,32 +207,13 @@ def _choose_pane(
         rows, columns = (slice(side.start // cell + 1, side.stop // cell) for side in box_around(pane))
         texture = Texture.of(sketch, pane)
         if is_strip(sketch, pane, survey.thumbnails[scene.frames[:48], rows, columns]):
-            reason = (
-                STRIP if ink[pane].mean() < (MAX_COVERED if scene.moves else 0.01) else reason
-            )  # the lines of a form are level too
+            is_form = ink[pane].mean() > (MAX_COVERED if scene.moves else FORM_INK)  # its lines are level too
+            reason = reason if is_form else STRIP
         elif texture.is_scan:
             scans.append((pane, texture))
     NotAssessable.unless(scans, reason)
     merits = [(pane & (~still if wanted is None else wanted)).sum() for pane, _ in scans]
     return next(scan for scan, merit in zip(scans, merits, strict=True) if merit >= 0.75 * max(merits))
-
-
-def _without_panels(pane: Mask, mean: Level, background: Background) -> Mask:
-    """Without the plain, still bars that touch a moving scan from outside."""
-    size = solid_size(mean.shape)
-    moving = opened(pane & ~background.still, size)
-    outside = ~hull(large_parts(moving, 0.02 * moving.sum()))
-    plain = np.abs(blurred(mean, 3) - blurred(mean, 7)) < 1
-    panels = outside & background.still & opened(plain, 3) & (mean > np.percentile(mean, 0.5) + 20)
-    kept = opened(pane & ~panels, size)
-    return large_parts(kept, 0.05 * kept.sum()) if kept.sum() > 0.25 * pane.sum() and panels.any() else pane
-
-
-def _echoes(mean: Level, pane: Mask) -> Mask:
-    """The pane within the convex hull of its large patches of echo. Text has gaps between its strokes."""
-    size, level = solid_size(mean.shape), mean - np.percentile(mean, 0.5)
-    solid = opened(pane & (opened(level, size) >= MIN_FLOOR * dilated(level, size)), size)
-    return hull(large_parts(solid, 0.05 * solid.sum())) & closed(pane, 8 * size + 1)
 
 
 def _without_menus(views: list[View], stride: int) -> list[View]:

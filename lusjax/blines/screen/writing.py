@@ -10,6 +10,7 @@ from lusjax.blines.screen.scenes import Indices
 from lusjax.blines.screen.survey import Survey
 
 WORD_CELLS = (3, 7)  # hidden around a row of strokes, for the letters that have no sharp one
+LARGE_CELLS = (5, 19)  # the same around large letters
 RULE_CELLS = 11  # ink this tall, and narrower than a word, is a line
 NEARBY_CELLS = 13  # a side; wide enough that a line of text is not its own measure
 
@@ -30,7 +31,8 @@ def whole_words(ink: Cells) -> Cells:
     """Inked cells and those around them, but for long upright lines."""
     rules = opened(closed(ink, (3, 1)), (RULE_CELLS, 1)) & ~opened(closed(ink, (1, 3)), (1, 3))
     marks = closed(ink & ~rules, (1, WORD_CELLS[1]))
-    return dilated(opened(marks, (1, 3)), WORD_CELLS) | dilated(marks, 3)
+    words, lines = opened(marks, (1, 3)), opened(closed(marks, (1, 11)), (3, 11))
+    return dilated(marks, 3) | dilated(words, WORD_CELLS) | dilated(lines, LARGE_CELLS)
 
 
 def _local_median(values: np.ndarray, scan: Mask) -> np.ndarray:

@@ -65,7 +65,7 @@ def test_graphics_are_left_out_of_the_grids(kind):
     plain, drawn = (make_screen(scan(1), 5, kinds).clip for kinds in ([], [kind]))
     [segment] = read(drawn).segments
     clean, raw = (segment.grid.resample(clip.frames) for clip in (plain, drawn))
-    assert (segment.grids() - clean).clip(0).sum() < 0.3 * (raw - clean).clip(0).sum()
+    assert (segment.grids() * segment.grid.valid - clean).clip(0).sum() < 0.3 * (raw - clean).clip(0).sum()
 
 
 def test_colour_flow_is_left_out_but_a_tinted_scan_is_not():
