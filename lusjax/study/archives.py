@@ -1,6 +1,7 @@
 """A zip file as the folder that it holds."""
 
 import atexit
+import lzma
 import shutil
 import tempfile
 import zipfile
@@ -24,15 +25,18 @@ def unpack(path: Path) -> Path:
     """A temporary folder with the zip's files. Only this user can read it, and it goes when Python ends."""
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(archive.infolist(), path.stat().st_size)
+            members = archive.infolist()
+            for member in members:  # Windows PowerShell writes its own separator.
+                member.filename = member.filename.replace("\\", "/")
+            _check_size(members, path.stat().st_size)
             folder = Path(tempfile.mkdtemp(prefix="lusjax-"))
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
-            archive.extractall(folder)  # zipfile keeps every name inside, and every file to its stated size.
+            archive.extractall(folder, members)  # zipfile keeps every name inside, and every size as stated.
     except NotImplementedError:
         raise LusjaxError("the zip's kind of compression cannot be read; unpack it first") from None
     except RuntimeError:
         raise LusjaxError("the zip has a password; unpack it first") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError):
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError):
         raise LusjaxError("the zip is damaged or cut short") from None
     except OSError as error:
         raise LusjaxError(f"the zip cannot be unpacked: {error.strerror or 'it is damaged'}") from None

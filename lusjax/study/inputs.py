@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -79,6 +79,8 @@ def find_inputs(paths: Sequence[Path], why_skipped: Callable[[Path], str | None]
     for given in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100 (links keep their names)
         for item in _search(given, why_skipped):
             found.setdefault(item.origin, item)
+    for copy in _zipped_copies(list(found.values())):
+        del found[copy.origin]
     # Folders that hold equal names are told apart by their own names.
     uses = Counter(item.source for item in found.values())
     clashing = {item.searched for item in found.values() if uses[item.source] > 1}
@@ -112,6 +114,17 @@ def _zipped_files(archive: Path) -> dict[Path, Path]:
     """Each unpacked file, by the path that it would have if the zip were a folder."""
     folder = unpack(archive)
     return {archive / file.relative_to(folder): file for file in without_outputs(walk_files(folder))}
+
+
+def _zipped_copies(found: Sequence[Input]) -> list[Input]:
+    """The files of zips that were also found outside one, as when an export is unpacked beside its zip."""
+    zipped = [item for item in found if item.path != item.origin]
+    names = {item.name for item in zipped}
+    outside: dict[str, set[str]] = defaultdict(set)
+    for item in found:
+        if item.path == item.origin and item.name in names and item.fingerprint:
+            outside[item.name].add(item.fingerprint)
+    return [item for item in zipped if item.name in outside and item.fingerprint in outside[item.name]]
 
 
 def _unique(names: Iterable[str]) -> list[str]:

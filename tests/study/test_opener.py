@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,26 @@ def test_a_files_own_scale_and_times_come_first(tmp_path):
     assert (clip.times_s[1], *clip.pixel_spacing_m) == pytest.approx((0.1, 0.4e-3, 0.4e-3))
     with pytest.raises(SettingsError, match="pixel_mm"):
         Opener(pixel_mm=0.0003)
+
+
+@pytest.mark.parametrize(("restarts", "has_clock"), [(False, True), (True, True), (True, False)])
+def test_the_cines_of_one_series_stay_apart(tmp_path, restarts, has_clock):
+    for index, frame in enumerate(FRAMES):
+        cine, place = divmod(index, 6)
+        tags = {"SeriesInstanceUID": "1.2", "InstanceNumber": place if restarts else index, "FrameTime": 50}
+        clock = {"ContentTime": f"12{cine:02}{0.05 * place:06.3f}"} if has_clock else {}
+        (tmp_path / f"IM{index}").write_bytes(files.dicom(frame[None], **tags, **clock))
+    found = clips(tmp_path)
+    assert list(found) == ["IM0", "IM6"]
+    assert np.array_equal([clip.frames for clip in found.values()], [FRAMES[:6], FRAMES[6:]])
+
+
+@pytest.mark.parametrize("separator", "/\\")
+def test_a_clip_that_was_unpacked_beside_its_zip_is_read_once(tmp_path, separator):
+    contents = {"p1/IM1": files.dicom(FRAMES[:2]), "p2/IM1": files.dicom(FRAMES[2:4])}
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        for name, content in contents.items():
+            archive.writestr(name.replace("/", separator), content)
+    (tmp_path / "p1").mkdir()
+    (tmp_path / "p1/IM1").write_bytes(contents["p1/IM1"])
+    assert list(clips(tmp_path)) == ["export.zip/p2/IM1", "p1/IM1"]

@@ -41,7 +41,6 @@ class SingleFrame(NamedTuple):
 
     shape: tuple[int, int]
     series: str | None = None
-    sop_class: str | None = None
     instance: int | None = None
     clock_s: float | None = None
     period_s: float | None = None

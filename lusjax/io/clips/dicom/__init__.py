@@ -78,7 +78,6 @@ def single_dicom(path: Path) -> SingleFrame | None:
     return SingleFrame(
         shape=(header.Rows, header.Columns),
         series=str(header.get("SeriesInstanceUID") or "") or None,
-        sop_class=str(header.get("SOPClassUID") or "") or None,
         instance=int(instance) if isinstance(instance, int) else None,
         clock_s=clock_s,
         period_s=None if times_s is None else float(times_s[1]),
