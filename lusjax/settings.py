@@ -31,12 +31,12 @@ def parse_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
         raise SettingsError(f"{key}: {cause}") from None
 
 
-def load_settings(default: Settings, path: Path | None) -> Settings:
+def load_settings(default: Settings, path: Path | str | None) -> Settings:
     """`default` with the changes in a TOML file, if one is given."""
     if path is None:
         return default
     try:
-        return merge_settings(default, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return merge_settings(default, tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -18,6 +18,7 @@ def command(
     """Draw the B-mode of a scan, with axes in millimetres."""
     from lusjax.errors import LusjaxError, SettingsError
     from lusjax.io.overwrite import require_replaceable
+    from lusjax.io.progress import announce_devices
     from lusjax.io.scans import read_scan
     from lusjax.physics.beamforming import BeamformSettings, beamform
     from lusjax.report.bmode import write_bmode
@@ -33,4 +34,5 @@ def command(
     except LusjaxError as error:
         raise LusjaxError(f"{scan}: {error}") from None
     write_bmode(bmode, out)
+    announce_devices()
     print(out)

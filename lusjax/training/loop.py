@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +14,34 @@ import numpy as np
 from tensorboardX import SummaryWriter
 
 from lusjax import __version__
-from lusjax.errors import LusjaxError
+from lusjax.errors import LusjaxError, SettingsError, check_kind
+from lusjax.io.folders import as_path
 from lusjax.io.progress import console, progress_bar
-from lusjax.io.weights import RUN_FILE, Weights
+from lusjax.io.weights import RUN_FILE, Weights, load_weights
 from lusjax.training import hosts, parallel
 from lusjax.training.checkpoints import restore_checkpoint, save_checkpoint
 from lusjax.training.own_code import own_code
 from lusjax.training.profiling import profiled
-from lusjax.training.run_folder import check_run, export_weights, record_run, recover_weights
-from lusjax.training.task import Task, Variables
+from lusjax.training.run_folder import check_run, export_weights, locked, record_run, recover_weights
+from lusjax.training.task import Task, TrainingSettings, Variables
 
 _PROFILED_STEPS = 5
 
 
 def train(
-    task: Task, settings: Any, folder: Path | str, *, init: Weights | None = None, profile: bool = False
+    task: Task,
+    settings: Any,
+    folder: Path | str,
+    *,
+    init: Weights | Path | str | None = None,
+    profile: bool = False,
 ) -> Path:
-    """Train in `folder`, going on from its last checkpoint.
+    """Train in `folder`, going on from its last checkpoint. A second run in that folder waits for the first.
 
     Args:
         task: The model's examples, loss and validation.
         settings: A dataclass whose `training` is a `TrainingSettings`. All of it is saved with the run.
-        init: Weights to start from, in place of the task's fresh ones. They compete for the best.
+        init: Weights to start from, or their file, in place of the task's. They compete for the best.
         profile: Print where the time goes, and write a trace of a few steps to `folder`/profile.
 
     Returns:
@@ -47,7 +53,25 @@ def train(
     >>> lusjax.train(make_task(recipe), recipe, Path("run")).name
     'weights.npz'
     """
-    folder, training, clock = Path(folder), settings.training, _Clock()
+    SettingsError.unless(isinstance(task, Task), f"task must be a Task, not {type(task).__name__}")
+    is_recipe = is_dataclass(type(settings)) and isinstance(
+        getattr(settings, "training", 0), TrainingSettings
+    )
+    SettingsError.unless(
+        is_recipe, f"settings must be a dataclass with a TrainingSettings as `training`, not {settings!r:.60}"
+    )
+    if isinstance(init, Path | str):
+        init = load_weights(init, task.initial.model)
+    check_kind(Weights, init=init)
+    folder = as_path(folder)
+    with locked(folder) if hosts.is_first_host() else nullcontext():
+        hosts.gather(None)  # The others read the folder only once the first has it.
+        _train(task, settings, folder, init, profile)
+    return folder / RUN_FILE
+
+
+def _train(task: Task, settings: Any, folder: Path, init: Weights | None, profile: bool) -> None:
+    training, clock = settings.training, _Clock()
     variables = init.variables_like(task.initial.variables) if init else task.initial.variables
     identity = {
         "model": task.initial.model,
@@ -72,10 +96,9 @@ def train(
         stack.callback(curves.close)
         judge = _Judge(task, folder, curves, float(best_loss))
         stop = stack.enter_context(hosts.stop_requests())
-        if (
-            start
-            and not hosts.gather(hosts.is_first_host() and recover_weights(folder, task.initial.model))[0]
-        ):
+        has_exported = math.isfinite(best_loss)  # A run may have been stopped within its first epoch.
+        lost = has_exported and hosts.is_first_host() and not recover_weights(folder, task.initial.model)
+        if any(hosts.gather(lost)):
             judge.best_loss = math.inf
             judge.validate(saved.variables, start, "the last checkpoint")
         if profile:
@@ -107,7 +130,6 @@ def train(
                 raise hosts.Stopped
     if profile:
         console.print(clock)
-    return folder / RUN_FILE
 
 
 @dataclass

@@ -96,7 +96,7 @@ class Prepared(Sequence[Example]):
                 arrays = self._prepare(path)
             except LusjaxError as error:
                 reason = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
-                if not isinstance(error.__cause__, OSError):  # That may pass.
+                if not isinstance(error.__cause__, OSError | MemoryError):  # Those may pass.
                     write_text(refused, reason)
                 return digest, reason
             with atomic_path(stored) as partial_file:

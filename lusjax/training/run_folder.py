@@ -1,12 +1,17 @@
 """A run's folder: which run it holds, and that run's best weights."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from lusjax.errors import LusjaxError
 from lusjax.io.atomic import write_text
+from lusjax.io.progress import console
 from lusjax.io.weights import RUN_FILE, Weights, load_weights, save_weights
 from lusjax.settings import differences
 from lusjax.training.checkpoints import CHECKPOINTS, saved_steps
@@ -14,6 +19,24 @@ from lusjax.training.checkpoints import CHECKPOINTS, saved_steps
 FORMAT_VERSION = 2
 SETTINGS_FILE = "settings.json"
 _SPARE_WEIGHTS = f"{CHECKPOINTS}/best.npz"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`. They wait, and a killed run's lock goes with it."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        console.print(f"{folder}: waiting for another run there to end")
+        lock.acquire()
+    except OSError as error:
+        raise LusjaxError(f"{folder}: cannot be a run's folder: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def check_run(folder: Path, settings: Any, identity: dict[str, Any]) -> None:
@@ -70,6 +93,8 @@ def recover_weights(folder: Path, model: str) -> bool:
         try:
             weights = load_weights(folder / name, model)
         except LusjaxError:
+            if (folder / name).exists():
+                (folder / name).read_bytes()  # An error of the disk may pass, and is no reason to replace it.
             continue
         if name != RUN_FILE:
             save_weights(folder / RUN_FILE, weights)

@@ -1,6 +1,8 @@
 import errno
 import json
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 
 from lusjax.errors import LusjaxError
 from lusjax.io.weights import load_weights
+from lusjax.training import run_folder
+from lusjax.training.hosts import Stopped
 from lusjax.training.loop import train
 from lusjax.training.task import TrainingSettings
 from tests import toy_training as toy
@@ -151,3 +155,54 @@ def test_the_profile_names_its_scopes_stages_and_trace(tmp_path, capsys):
 def test_a_batch_has_fewer_parts_on_more_devices():
     settings = TrainingSettings(batch_size=26, examples_per_device=2)
     assert [settings.parts(devices) for devices in (1, 8, 16)] == [13, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"task": "cpsnet"}, "must be a Task"),
+        ({"settings": TrainingSettings()}, "as `training`"),
+        ({"settings": toy.Recipe}, "as `training`"),
+        ({"folder": None}, "a path is needed"),
+        ({"folder": __file__}, "cannot be a run's folder"),
+        ({"init": {}}, "init must be"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(tmp_path, wrong, cause):
+    with pytest.raises(LusjaxError, match=cause):
+        train(**{"task": toy.TASK, "settings": toy.Recipe(), "folder": tmp_path} | wrong)
+
+
+def test_a_run_that_was_stopped_in_its_first_epoch_is_judged_as_one_left_alone(tmp_path, capsys):
+    def stop(step, index):
+        if index == 0:
+            signal.raise_signal(signal.SIGTERM)
+        return toy.example(step, index)
+
+    with pytest.raises(Stopped):
+        train(replace(toy.TASK, example=stop), toy.Recipe(), tmp_path)
+    assert "at step 1;" in capsys.readouterr().err
+    losses = iter([1.0, 2.0, 3.0, 4.0])
+    train(replace(toy.TASK, validate=lambda _: {"loss": next(losses)}), toy.Recipe(), tmp_path)
+    assert load_weights(tmp_path, "toy").metadata["step"] == 4
+
+
+def test_of_two_different_runs_at_once_in_one_folder_the_later_is_refused(tmp_path):
+    recipes = [toy.Recipe(replace(toy.Recipe().training, epochs=epochs)) for epochs in (1, 3)]
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(train, toy.TASK, recipe, tmp_path) for recipe in recipes]
+    [refusal] = filter(None, (run.exception() for run in runs))
+    assert "holds another run: training.epochs" in str(refusal)
+
+
+def test_a_passing_read_error_does_not_replace_the_best_weights(finished, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    def refuse(*_):
+        raise LusjaxError("cannot be read")
+
+    monkeypatch.setattr(run_folder, "load_weights", refuse)
+    monkeypatch.setattr(type(finished), "read_bytes", fail)
+    with pytest.raises(OSError, match="Input/output"):
+        run_folder.recover_weights(finished, "toy")
