@@ -34,7 +34,7 @@ LUNGS = {
 }
 ACQUISITION = Acquisition(aperture=32, events=97, record_s=52e-6).with_probe("L7-4")
 DISPLAY = BeamformSettings(dynamic_range_db=120, gain_db_cm_mhz=0.6)
-WHITE_DB, BLACK_DB = 35, -15  # over the wall's median, so that all have one gain, as on a scanner
+WHITE_DB, BLACK_DB = 45, -12  # over the wall's median, so that all have one gain, as on a scanner
 
 
 def draw(folder: Path, path: Path) -> None:

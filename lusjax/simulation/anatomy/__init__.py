@@ -25,6 +25,7 @@ _BLOCK_COLUMNS = 512  # under a sloping pleura, each block needs only its own de
 _BLOCK_ROWS = 48  # keeps the temporaries in the processor's cache
 _SCATTERER_SHARE = 0.25  # of the cells
 _THICK_PLEURA_M = 0.5e-3
+_INFLAMED_SPECKLE = 4.0  # how much more a thick, rough pleura scatters than a healthy one
 _VISCERAL_PLEURA_M = 0.1e-3  # what stays on the lung when fluid parts it from the wall
 
 
@@ -192,6 +193,10 @@ def make_anatomy(
     lung_m = np.maximum(len(rows) - pleura_row, len(band[0])) * cell_m
     for name, reach_m in _lung_findings(lung, settings.aeration_percent, x_m, lung_m).items():
         findings[name] = (pleura_row * cell_m + [0 * reach_m, reach_m]) * (reach_m > 0)
+    if broken_share and not wall_picture:  # the membrane is gone there, and so is its echo
+        membrane_m = _VISCERAL_PLEURA_M if effusion_rows else settings.wall.pleura_thickness_m
+        gone_rows = np.ceil(membrane_m / cell_m) * (lung.break_depths_m(x_m) > 0)
+        _fill(labels, pleura_row - gone_rows, pleura_row, Label.LUNG)
 
     # Solvers size their step by the fastest tissue listed, so bone is listed only where there are ribs.
     last = Label.BONE if settings.ribs.present else Label.FLUID if effusion_rows else Label.AIR
@@ -202,6 +207,9 @@ def make_anatomy(
     if settings.wall.uniform and wall_picture is None:
         speckle[Label.MUSCLE] = 0
     scatterers = _scatterers(noise.child("speckle"), labels, speckle)
+    if settings.wall.pleura_roughness_m and "thick_pleura" in findings:
+        top_row, end_row = np.rint(findings["thick_pleura"] / cell_m)
+        scatterers[_between(len(rows), top_row, end_row)] *= _INFLAMED_SPECKLE
     held = {name: depths_m for name, depths_m in findings.items() if depths_m.any()}
     return Anatomy(cell_m, labels, scatterers, tissues, pleura_row, air_at(*band), effusion_rows, held)
 
@@ -222,8 +230,12 @@ def _wall_depths(
 
 
 def _fill(labels: np.ndarray, top_row: np.ndarray, end_row: np.ndarray, label: Label) -> None:
-    rows = np.arange(len(labels))[:, None]
-    labels[(rows >= top_row) & (rows < end_row)] = label
+    labels[_between(len(labels), top_row, end_row)] = label
+
+
+def _between(rows: int, top_row: np.ndarray, end_row: np.ndarray) -> Bool[np.ndarray, "depth x"]:
+    row = np.arange(rows)[:, None]
+    return (row >= top_row) & (row < end_row)
 
 
 def _lung_findings(
