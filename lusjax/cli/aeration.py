@@ -39,5 +39,5 @@ def command(
         shard=parse_shard(shard),
         run=Batch.run_with_progress,
     )
-    several = any(outcome.figures.get("frames", 1) > 1 for outcome in outcomes)
+    several = any(outcome.status == "ok" and outcome.figures["frames"] > 1 for outcome in outcomes)
     finish_batch(outcomes, _RESULT + _FRAMES * several, out, report)
