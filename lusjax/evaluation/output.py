@@ -34,7 +34,7 @@ def format_evaluations(evaluations: Mapping[str, Evaluation], tolerance: Toleran
     }
     parts = [
         f"Clips: {first.clips}. Patients: {first.patients}. Not assessable: {first.not_assessable}. "
-        "In brackets: 95% intervals, bootstrapped by patient."
+        "In brackets: 95% intervals, by patient."
     ]
     for kind, figures in first.figures.items():
         rows = [[name, *map(str, one.figures[kind].values())] for name, one in evaluations.items()]

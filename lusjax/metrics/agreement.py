@@ -7,10 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, Real
 
-from lusjax.metrics.bootstrap import RESAMPLES, Estimate, bootstrap
+from lusjax.metrics.bootstrap import Estimate, jackknife
 
 SCORES = 4  # 0 to 3
 _LIMIT_DEVIATIONS = 1.96
+_RANGES = {
+    "icc": (-np.inf, 1),
+    "mean_absolute_error": (0, np.inf),
+    "kappa_quadratic": (-1, 1),
+    "kappa_linear": (-1, 1),
+    "same_score": (0, 1),
+}
 
 
 class Rating(NamedTuple):
@@ -122,7 +129,6 @@ def compare(
     first: tuple[str, Mapping[str, Rating]],
     second: tuple[str, Mapping[str, Rating]],
     patients: Mapping[str, str],
-    resamples: int = RESAMPLES,
 ) -> Agreement:
     """Two raters' agreement over the clips that both rated, with intervals by patient.
 
@@ -140,7 +146,7 @@ def compare(
             return None
         values, owners = np.array([given[clip] for clip in clips]), [patients[clip] for clip in clips]
         statistics = count_figures if figure == "b_line_count" else score_figures
-        figures = bootstrap(lambda i: statistics(values[i]), owners, resamples, expanded=True)
+        figures = jackknife(lambda i: statistics(values[i]), owners, _RANGES)
         pairs, uses = np.unique(values, axis=0, return_counts=True)
         return Paired(len(clips), len(set(owners)), figures, list(map(tuple, np.c_[pairs, uses].tolist())))
 

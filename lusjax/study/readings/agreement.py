@@ -54,8 +54,8 @@ def agreement_notes(agreements: Sequence[Agreement], readings: Mapping[str, Sequ
     paired = [one for pair in agreements for one in (pair.counts, pair.scores) if one]
     if any(estimate.interval_95 is None for one in paired for estimate in one.figures.values()):
         notes.append(
-            f"A figure has no interval if it rests on fewer than {MIN_PATIENTS} patients, or if every "
-            "resample of them gives the same value."
+            f"A figure has no interval if it rests on fewer than {MIN_PATIENTS} patients, or if leaving one "
+            "of them out never changes it, or leaves it undefined."
         )
     return notes
 
