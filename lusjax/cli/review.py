@@ -24,6 +24,10 @@ def command(
     withdraw: Annotated[
         list[str] | None, Option(metavar="RATER", help="Remove this rater's earlier readings. Repeatable.")
     ] = None,
+    keep_notes: Annotated[
+        bool,
+        Option("--keep-notes", help="Join notes to pseudonymised results too. Check them for names first."),
+    ] = False,
 ) -> None:
     """Join readers' counts and scores to the results of blines, and measure their agreement."""
     from lusjax.errors import SettingsError
@@ -35,7 +39,9 @@ def command(
     from lusjax.workflows.review import review_study
 
     SettingsError.unless(readings or withdraw, "give one or more tables of readings")
-    review = review_study(results, readings or (), key=pseudonyms, withdraw=withdraw or ())
+    review = review_study(
+        results, readings or (), key=pseudonyms, withdraw=withdraw or (), keep_notes=keep_notes
+    )
     study = review.study
     parts = [
         f"Readings: {review.new} new, {review.changed} changed, {review.withdrawn} withdrawn. "
@@ -43,6 +49,11 @@ def command(
         *format_agreements(study.agreements),
         *study.notes,
     ]
+    if review.notes_left_out:
+        parts.append(
+            f"Notes left out of these pseudonymised results: {review.notes_left_out}. They may hold names or "
+            "dates, and are still in the readers' tables. Once they are checked, --keep-notes joins them."
+        )
     if disputed := study.disputed:
         names = ", ".join(map(printable, disputed[:_DISPUTES_SHOWN])) + ", …" * (
             len(disputed) > _DISPUTES_SHOWN

@@ -110,6 +110,7 @@ def clip_view(stream: ClipStream, lines: ClipLines, mask: Mask) -> bytes:
             "index": index,
             "time": times[index],
             "picture": jpeg_url(picture),
+            "isBlack": picture.getbbox() is None,
             **view.strokes(lines.frames[index]),
             "marks": [_mark(line, lines) for line in lines.frames[index].b_lines],
         }

@@ -94,6 +94,34 @@ def test_a_disagreement_is_listed_until_it_is_adjudicated(out, review):
     assert readers(out)["R3"] == ("3", "1")
 
 
+def test_a_table_leaves_alone_what_it_has_no_column_for(out, review):
+    drawn = '"{""1"":[[60,40,55,110,4]]}"'
+    review(f"file,rater,b_line_count,blind,drawn_lines\nR3,Ann,3,yes,{drawn}\nR3,Bo,4,yes,\n")
+    before = table(out / "all_readings.csv")
+    adjudicated = (out / "disagreements.csv").read_bytes() + b"R3,,adjudicator,4,,,\n"
+    assert "1 new, 0 changed" in review(adjudicated)
+    assert table(out / "all_readings.csv")[1:] == before
+    review("file,rater,lus_score\nR3,Ann,1\n")
+    assert table(out / "all_readings.csv")[1] == before[0] | {"lus_score": "1", "blind": "false"}
+
+
+def test_notes_reach_pseudonymised_results_only_when_asked_for(clips, tmp_path, run_cli):
+    out, key, readings = tmp_path / "out", tmp_path / "key.csv", tmp_path / "readings.csv"
+    analyse(clips, out, key=key)
+    readings.write_text(HEAD + "R1,Ann,0,0,Mrs Doe moved\nR1,Bo,1,0,\n")
+    assert "pseudonymised results: 1." in run_cli("review", out, readings, "--pseudonyms", key)[1]
+    assert not any(b"Mrs Doe" in content for content in contents(out).values())
+    run_cli("review", out, readings, "--pseudonyms", key, "--keep-notes")
+    assert table(out / "disagreements.csv")[0]["note"] == "Mrs Doe moved"
+
+
+def test_scores_of_another_scale_do_not_stop_the_other_labels(out, tmp_path, run_cli):
+    (tmp_path / "labels.csv").write_text("file,b_lines,LUS score\nR1,no,0\nR3,yes,2a\nL2,yes,14\n")
+    status, printed, errors = run_cli("evaluate", "lines", out, "--labels", tmp_path / "labels.csv")
+    assert status == 0 and "2 with B-lines" in printed and "kappa" not in printed.lower()
+    assert "line 3" in errors and "column is left out" in errors
+
+
 def test_a_table_as_excel_saves_it(out, review):
     text = "Lesung März;;\r\n;;\r\nFile;Reader;B-line count;LUS score;Comments\r\n"
     text += "r2;Jürgen;2,0;0;a, b\r\nL3;Jürgen;Not assessable;;\r\n"

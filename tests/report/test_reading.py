@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 import shutil
 
 import pytest
 
 from lusjax.io.results import read_lines
-from tests.studies import CONSOLIDATION, analyse, table, write_clips
+from tests import clip_files
+from tests.studies import CONSOLIDATION, analyse, phantom, table, write_clips
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -112,6 +114,18 @@ def test_an_import_keeps_newer_work_and_a_reading_can_be_taken_back(open_report,
     assert list(figures(out / "all_readings.csv")) == ["a"]
 
 
+def test_a_reader_keeps_the_notes_that_pseudonymised_results_leave_out(open_report, clips, run_cli, tmp_path):
+    out = analyse(clips / "a", tmp_path / "out", key=tmp_path / "key.csv")
+    page = start(open_report(out), "Ann")
+    page.keyboard.press("2")
+    page.get_by_label("Note").fill("Mrs Doe moved")
+    first = export(page, tmp_path / "first.csv")
+    assert run_cli("review", out, first)[0] == 0
+    page.reload()
+    expect(page.locator("#others")).to_have_text("Ann: 2 B-lines")
+    assert export(page, tmp_path / "second.csv").read_bytes() == first.read_bytes()
+
+
 def test_blind_mode_hides_the_machine_and_shuffles(open_report, out, tmp_path):
     page = start(open_report(out, "#clip=e&blind=1"), "Ann")
     page.goto((out / "report.html").as_uri() + "#clip=b&sort=-b_line_count&tab=exams")
@@ -132,6 +146,15 @@ def test_blind_mode_hides_the_machine_and_shuffles(open_report, out, tmp_path):
         assert {row["blind"] for row in rows} == {"true"}
         orders.add("".join(row["b_line_count"] for row in rows))
     assert len(orders) > 1 and all(sorted(order) == list("01234") for order in orders)
+
+
+def test_a_blind_reader_does_not_start_at_a_frame_that_was_blacked_out(open_report, tmp_path):
+    made = phantom(1, 0, 8, (128, 160))
+    frames = made.clip.frames.copy()
+    frames[3:6] = 0
+    (tmp_path / "a").write_bytes(clip_files.dicom(frames, FrameTime=60))
+    page = open_report(analyse(tmp_path / "a", tmp_path / "out"), "#blind=1")
+    expect(page.locator("#position")).to_contain_text(re.compile("frame [012]"))
 
 
 def test_lines_are_added_moved_and_deleted_in_the_clips_own_pixels(open_report, out, tmp_path):

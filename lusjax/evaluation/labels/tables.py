@@ -8,6 +8,7 @@ from typing import Literal
 
 from lusjax.errors import LusjaxError
 from lusjax.evaluation.labels.label import Label
+from lusjax.io.progress import console, printable
 from lusjax.io.tables import Row, read_table
 from lusjax.study.overview import results_folder
 from lusjax.study.readings import FIGURES, Reading, rater_key
@@ -56,6 +57,8 @@ def read_label_table(path: Path, rater: str | None = None) -> list[Label]:
         return _points(rows, "px" if kind == "x" else "mm")
     if "frame" in columns:
         raise LusjaxError(f"{path.name}: {kind} labels whole clips, but there is a frame column; rename it")
+    if kinds and "lus_score" in columns:
+        rows = _without_scores_of_another_scale(rows)
     return [label for row in rows for label in _labels(row)]
 
 
@@ -75,6 +78,17 @@ def _without_the_machine(row: Row) -> Row:
     """A row of a reviewed `summary.csv`, with the readers' figures in place of the machine's."""
     cells = {name: row.text(f"reader_{name}") for name in _OF_REVIEWED_SUMMARY}
     return replace(row, cells={"file": row.text("file"), "patient": row.text("patient"), **cells})
+
+
+def _without_scores_of_another_scale(rows: list[Row]) -> list[Row]:
+    """Beside other labels, a column of totals, or of scores such as "2a", need not stop the evaluation."""
+    try:
+        for row in rows:
+            reading_of(replace(row, cells={"lus_score": row.text("lus_score")}))
+    except LusjaxError as error:
+        console.print(printable(f"{error}, so that whole column is left out"))
+        return [replace(row, cells={**row.cells, "lus_score": ""}) for row in rows]
+    return rows
 
 
 def _of_rater(rows: list[Row], rater: str) -> list[Row]:

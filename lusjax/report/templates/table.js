@@ -117,7 +117,7 @@ const table = (() => {
     drawn = new Map(
       listed.slice(first, first + count).map((row) => {
         const line = element("tr", { tabIndex: -1, row }, ...cellsOf(row));
-        line.dataset.status = row.status;
+        if (look.showsMachine()) line.dataset.status = row.status;
         return [row, line];
       }),
     );

@@ -1,10 +1,12 @@
 """Adding a table's exams to those of a results folder, under pseudonyms if the folder has them."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lusjax.io.progress import console, printable
 from lusjax.io.tables import Row
 from lusjax.study.clip_index import ClipIndex
 from lusjax.study.exams.user_table import TableExam, read_exams, read_rows
@@ -63,12 +65,16 @@ class ExamTable:
             entries[path].identify(fingerprint)
         plans = _revealed(listing.exams, self._key) if self._key else listing.exams
         earlier = {plan.identity: plan for plan in plans}
-        restated = {earlier[exam.plan.identity].id for exam in self._exams if exam.plan.identity in earlier}
         listed = [entry_of[clip] for exam in self._exams for clip in exam.clips if clip in entry_of]
-        for entry in (*listed, *(entry for entry in entries.values() if entry.exam in restated)):
+        for entry in listed:
             entry.exam = None
-        kept = defaultdict(list)
-        for entry in listing.entries:
+        own, kept = {entry.source for entry in entries.values()}, defaultdict(list)
+        for entry in (entry for entry in listing.entries if entry.source not in own):
+            kept[entry.exam].append(entry)
+        self._rename_namesakes({identity: kept[plan.id] for identity, plan in earlier.items()})
+        restated = {earlier[exam.plan.identity].id for exam in self._exams if exam.plan.identity in earlier}
+        for entry in entries.values():
+            entry.exam = None if entry.exam in restated else entry.exam
             kept[entry.exam].append(entry)
 
         last_id = max((plan.id for plan in plans), default=0)
@@ -89,6 +95,25 @@ class ExamTable:
         if self._key:
             listing.exams = _hidden(listing.exams, self._key)
 
+    def _rename_namesakes(self, earlier_clips: Mapping[tuple, Sequence[Entry]]) -> None:
+        """Number an exam whose zones an earlier one of its name has filled. It may be of another day."""
+        taken = {exam.plan.identity for exam in self._exams}
+        for exam in (exam for exam in self._exams if not exam.plan.visit):
+            name, zones = exam.plan.name, set(exam.clips.values())
+            numbered = (replace(exam.plan, name=f"{name} ({number})") for number in itertools.count(2))
+            for plan in itertools.chain([exam.plan], (one for one in numbered if one.identity not in taken)):
+                clips = earlier_clips.get(plan.identity, ())
+                if not any(clip.zone in zones and clip.row.get("status") == "ok" for clip in clips):
+                    break
+            if plan.name != name:
+                exam.plan = plan
+                console.print(
+                    printable(
+                        f"These results already have an exam {name!r}, with other clips of these zones, so "
+                        f"this one is {plan.name!r}. To make one exam of the two, list all their clips."
+                    )
+                )
+
 
 def _earlier_clips(
     entries: Sequence[Entry], rows: Sequence[Row], inputs: Sequence[Input], key: Path | None
@@ -107,17 +132,12 @@ def _earlier_clips(
 
 
 def _check_fit(exam: TableExam, kept: Sequence[Entry]) -> None:
-    """Refuse to join an exam's earlier clips to the new ones, where they look like another exam's."""
+    """Refuse to join an exam's earlier clips to the new ones, where its protocol has no place for them."""
     plan = exam.plan
     for entry in kept:
         if entry.zone not in plan.protocol.zones:
             raise exam.row.error(
                 f"{plan.name!r} already has a zone {entry.zone}, which {plan.size} zones lack"
-            )
-        if entry.zone in exam.clips.values() and entry.row.get("status") == "ok" and not plan.visit:
-            raise exam.row.error(
-                f"these results already have an exam {plan.name!r}, with another clip of zone {entry.zone}; "
-                "give a new exam another name or a visit column, or list both clips"
             )
 
 

@@ -51,16 +51,25 @@ def test_one_growing_table_may_name_the_clips_of_earlier_commands(clips, tmp_pat
         analyse(clips / "visit2", out, HEAD + rows("c", folder="visit3/"), report=False)
 
 
-def test_a_corrected_table_replaces_its_exam_and_a_reused_name_is_refused(clips, tmp_path):
+def test_a_corrected_table_replaces_its_exam_and_an_exam_may_come_in_parts(clips, tmp_path):
     out = analyse(clips / "visit1", tmp_path / "out", HEAD + rows("typo"), report=False)
     analyse(clips / "visit1", out, HEAD + rows("a"), report=False)
     analyse(clips / "visit1", out, HEAD + rows("a", zones=ZONES[:3]), report=False)
     assert totals(out, "exam", "missing_zones") == [("a", "L1 L2 L3")]
-    with pytest.raises(LusjaxError, match="already have an exam 'a', with another clip of zone R1"):
-        analyse(clips / "visit2", out, HEAD + rows("a"), report=False)
-    assert len(table(out / "summary.csv")) == 6
     analyse(clips / "visit2", out, HEAD + rows("a", zones=ZONES[3:]), report=False)
     assert totals(out, "exam", "b_line_total") == [("a", "12")]
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_new_clips_under_an_exams_name_make_a_second_exam_however_often_they_are_given(
+    clips, tmp_path, is_hidden
+):
+    out, key = tmp_path / "out", tmp_path / "key.csv" if is_hidden else None
+    for visit in ("visit1", "visit2", "visit2", "visit1"):
+        analyse(clips / visit, out, HEAD + rows("a", "P"), report=False, key=key)
+    names = {row["pseudonym"]: row["name"] for row in table(key)} if key else {}
+    found = [(names.get(name, name), *rest) for name, *rest in totals(out, "exam", "b_line_total_change")]
+    assert found == [("a", "0"), ("a (2)", "-12")]
 
 
 def test_a_later_visit_that_lacks_its_last_zones_keeps_the_protocol(clips, tmp_path):

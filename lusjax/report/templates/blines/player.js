@@ -93,11 +93,17 @@ const player = (() => {
 
   const positionOf = (index) => clip.frames.findLastIndex((frame) => frame.index <= index);
 
+  // Frames that show no scan have been blacked out.
+  function middle() {
+    const lit = [...clip.frames.keys()].filter((position) => !clip.frames[position].isBlack);
+    return lit[lit.length >> 1] ?? 0;
+  }
+
   // To start at the worst frame would show a blind reader the machine's choice.
   function goToAddress() {
     const asked = Number.parseInt(address.get("frame"));
     if (asked >= 0) seek(positionOf(asked));
-    else go(table.look.showsMachine() ? clip.first : clip.frames.length >> 1);
+    else go(table.look.showsMachine() ? clip.first : middle());
   }
 
   function toggleLines() {

@@ -43,11 +43,13 @@ const work = (() => {
   }
 
   // What `lusjax review` has joined stands, unless the reader has worked on the clip since.
+  // Pseudonymised results are joined without their notes, which the reader must not lose.
   function get(rater, row) {
     const item = itemsOf(rater).get(row),
       joined = joinedOf(rater, row);
     const isNewer = item && (!item.isExported || !joined || item.joined === textOf(joined));
-    return isNewer ? item.reading : (joined ?? BLANK);
+    if (isNewer) return item.reading;
+    return joined ? { ...joined, note: joined.note || (item?.reading.note ?? "") } : BLANK;
   }
 
   // Whether a file may hold this reader's reading of the clip, so that even a blank one must be exported.
