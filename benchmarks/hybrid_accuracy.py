@@ -1,9 +1,10 @@
 """The hybrid solver against the full one, on identical anatomy at the data-set settings.
 
-    python -m benchmarks.hybrid_accuracy CACHE_FOLDER [slabs | probes | lungs | PICTURE.png]
+    python -m benchmarks.hybrid_accuracy CACHE_FOLDER [foams | probes | lungs | PICTURE.png] [WORD]
 
 The full solver's events take minutes, so they are kept in the folder. Empty it when that solver changes.
-The baseline is the hybrid solver over a lung of nothing but air: a mirror.
+With WORD, only the rows whose name holds it are run. The baseline is the hybrid solver over
+a lung of nothing but air: a mirror.
 """
 
 import sys
@@ -27,18 +28,19 @@ from lusjax.simulation.scanner import anatomy_for
 from lusjax.simulation.solvers.setup import Setup
 
 DATA_SET = Acquisition(after_pleura_s=LUNA_WINDOW_S, events=16)
-SLABS = (8, 2), (12, 4), (16, 5), (24, 8)  # width and depth, in wavelengths
-WALLS = {  # settings, and the events to compare
-    "uniform": (WallSettings(0.01, uniform=True), [8]),
-    "layered": (WallSettings(0.01), [0, 8, 15]),
-    "tilted": (WallSettings(0.014, tilt_deg=10, curvature_per_m=15), [3]),
-}
-CASES = [*((wall, percent) for wall in ("uniform", "layered") for percent in (20, 50, 80)), ("tilted", 35)]
-
 WHOLE = Acquisition(after_pleura_s=LUNA_WINDOW_S)
 LUNG = AnatomySettings(50, wall=WallSettings(0.01))
 RIB = replace(LUNG, wall=WallSettings(0.012), ribs=RibSettings(present=True, x_m=-6e-3))
-OTHERS = {  # the anatomy, the acquisition, and the event to compare
+LARGE_SLAB = replace(DATA_SET, numerics=Numerics(slab_width_wavelengths=24, slab_depth_wavelengths=8))
+CASES = {  # the anatomy, the acquisition, and the event to compare
+    "foams": {
+        "uniform wall, 20%": (AnatomySettings(20, wall=WallSettings(0.01, uniform=True)), DATA_SET, 8),
+        "uniform wall, 80%": (AnatomySettings(80, wall=WallSettings(0.01, uniform=True)), DATA_SET, 8),
+        "layers, 20%": (replace(LUNG, aeration_percent=20), DATA_SET, 8),
+        "layers, 20%, slab of 24 × 8": (replace(LUNG, aeration_percent=20), LARGE_SLAB, 8),
+        "layers, 50%": (LUNG, DATA_SET, 8),
+        "tilted, 35%": (AnatomySettings(35, wall=WallSettings(0.014, 10, 15)), DATA_SET, 3),
+    },
     "probes": {
         "C5-2, middle beam": (LUNG, WHOLE.with_probe("C5-2"), 49),
         "C5-2, beam at 12°": (LUNG, WHOLE.with_probe("C5-2"), 69),
@@ -101,10 +103,12 @@ def compare(setup: Setup, events: list[int], full: np.ndarray, hybrid: np.ndarra
     return f"{whole:.3f} {ringing:5.2f} {np.abs(20 * np.log10(means[1] / means[0])).max():4.1f} dB"
 
 
-def others(cache: Path, group: str) -> None:
+def table(cache: Path, group: str, word: str) -> None:
     """Each solver reads the anatomy that it would make for itself. The last column is the whole record's."""
     print("case", "hybrid", "mirror", "correlation of the record", sep=" | ")
-    for name, (settings, acquisition, event) in OTHERS[group].items():
+    for name, (settings, acquisition, event) in CASES[group].items():
+        if word not in name:
+            continue
         deep, own = (anatomy_for(settings, 0, acquisition, solver) for solver in ("full", "hybrid"))
         setup = Setup(deep, acquisition)
         full = reference(setup, [event], cache / name)
@@ -123,32 +127,6 @@ def mirror(anatomy: Anatomy) -> Anatomy:
     return replace(
         anatomy, labels=np.where(anatomy.labels == Label.LUNG, np.uint8(Label.AIR), anatomy.labels)
     )
-
-
-def table(cache: Path) -> None:
-    print(
-        "wall, aeration",
-        *(f"slab {width} × {depth}".ljust(19) for width, depth in SLABS),
-        "default".ljust(19),
-        "mirror",
-        sep=" | ",
-    )
-    for name, percent in CASES:
-        wall, events = WALLS[name]
-        settings, seed = AnatomySettings(percent, wall=wall), 3 * (name == "tilted")
-        anatomy = make_anatomy(settings, seed, width_m=0.03, depth_m=wall.pleura_depth_m + 6e-3)
-        setup = Setup(anatomy, DATA_SET)
-        full = reference(setup, events, cache / f"{name}-{percent}")
-        sizes = (
-            Numerics(slab_width_wavelengths=width, slab_depth_wavelengths=depth) for width, depth in SLABS
-        )
-        trials = [
-            *(Setup(anatomy, replace(DATA_SET, numerics=size)) for size in sizes),
-            setup,
-            Setup(mirror(anatomy), DATA_SET),
-        ]
-        results = (compare(setup, events, full, solve(trial, "hybrid", events)) for trial in trials)
-        print(f"{name} {percent}%".ljust(14), *results, sep=" | ", flush=True)
 
 
 def picture(cache: Path, path: Path) -> None:
@@ -170,10 +148,8 @@ def picture(cache: Path, path: Path) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    asked = sys.argv[2] if len(sys.argv) > 2 else "slabs"
-    if asked in OTHERS:
-        others(folder, asked)
-    elif asked == "slabs":
-        table(folder)
+    asked, word = sys.argv[2] if len(sys.argv) > 2 else "foams", " ".join(sys.argv[3:])
+    if asked in CASES:
+        table(folder, asked, word)
     else:
         picture(folder, Path(asked))

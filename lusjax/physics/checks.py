@@ -20,10 +20,14 @@ class GridError(SettingsError, ValueError):
 
 def check_medium(medium: Medium, grid: Grid) -> None:
     """Refuse maps that disagree in shape, that no tissue could have, or in which a step is unstable."""
-    check_maps(medium)
-    if isinstance(medium.speed_m_s, Tracer):
+    _check_maps(medium)
+    _check_step(medium.speed_m_s, grid)
+
+
+def _check_step(speed_m_s: ArrayLike, grid: Grid) -> None:
+    if isinstance(speed_m_s, Tracer):
         return
-    fastest_m_s = float(np.max(np.asarray(medium.speed_m_s)))
+    fastest_m_s = float(np.max(np.asarray(speed_m_s)))
     longest_s = courant_limit(grid.order, grid.courant) * grid.cell_m / fastest_m_s
     GridError.unless(
         grid.step_s <= longest_s,
@@ -32,8 +36,7 @@ def check_medium(medium: Medium, grid: Grid) -> None:
     )
 
 
-def check_maps(medium: Medium) -> None:
-    """The part of `check_medium` that needs no grid."""
+def _check_maps(medium: Medium) -> None:
     shape = np.shape(medium.speed_m_s)
     GridError.unless(len(shape) == 2, f"speed_m_s has the shape {shape}; it must be a map of [z, x]")
     for name, values in medium._asdict().items():

@@ -12,13 +12,13 @@ from jax.core import Tracer
 from jaxtyping import Float, Integer
 
 from lusjax.errors import LusjaxError, SettingsError
-from lusjax.physics.checks import check_maps, check_medium
+from lusjax.physics.checks import check_medium
 from lusjax.physics.medium import Grid, Medium
 from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy
 from lusjax.simulation.memory import usable_bytes
-from lusjax.simulation.solvers.compiling import on_cpu, traced, usable_cores
+from lusjax.simulation.solvers.compiling import make_room_for_code, on_cpu, traced, usable_cores
 from lusjax.simulation.solvers.full import FullSolver
 from lusjax.simulation.solvers.hybrid import HybridSolver
 from lusjax.simulation.solvers.setup import Drive, Setup
@@ -115,6 +115,7 @@ class ScanPlan:
 
     def _batches(self, medium: Medium, drive: Drive, events: Events) -> Iterator[tuple[Events, Records]]:
         """A CPU gives each core an event of its own. An accelerator takes many at once."""
+        make_room_for_code()
         device, double = jnp.zeros(()).device, jax.enable_x64.value
         at_once = self.solver.events_at_once
         room = max(int(usable_bytes() / 2 // self._event_bytes), 1) if usable_bytes() < np.inf else at_once
@@ -162,7 +163,7 @@ class ScanPlan:
             np.shape(medium.speed_m_s) == shape,
             f"speed_m_s has the shape {np.shape(medium.speed_m_s)}, and the plan's maps have {shape}",
         )
-        check_medium(medium, self.grid) if isinstance(self.solver, FullSolver) else check_maps(medium)
+        check_medium(medium, self.grid)
         for name, values, planned in zip(Drive._fields, drive, self.setup.drive, strict=True):
             SettingsError.unless(
                 np.shape(values) == np.shape(planned),

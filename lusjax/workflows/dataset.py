@@ -68,6 +68,7 @@ def make_dataset(
     dataset = dataset_to_write(Path(folder), settings)
     done = {int(path.stem) for path in dataset.paths() if is_own_scan(path)}  # or it was cut short
     missing = [index for index in indices if index not in done]
+    missing.sort(key=lambda index: str(settings.probe_of(index)))  # one probe's scans share compiled code
     if missing:
         _check_room(dataset.folder, len(missing), _scan_bytes(settings))
     dataset.clear_leftovers(indices)

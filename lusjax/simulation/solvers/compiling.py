@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from functools import wraps
+from pathlib import Path
 from typing import Any, cast
 
 import jax
@@ -19,6 +20,7 @@ ONE_CORE = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_multi_thread_eigen": False,
 }
+_MAPPINGS, _MOST_MAPPINGS = Path("/proc/self/maps"), 40_000  # Linux ends a process at 65,530
 
 
 def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Function]:
@@ -38,6 +40,12 @@ def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Func
         return call
 
     return cast(Any, decorate)
+
+
+def make_room_for_code() -> None:
+    """Forget all compiled code once there is too much. A scan of a new shape maps about 700 pieces of it."""
+    if _MAPPINGS.exists() and _MAPPINGS.read_bytes().count(b"\n") > _MOST_MAPPINGS:
+        jax.clear_caches()
 
 
 def traced(values: Any) -> bool:

@@ -113,8 +113,9 @@ class HybridSolver:
         if acquisition.after_pleura_s is not None and setup.beams.upright:
             gap_s = 2 * self.slabs.gap * grid.cell_m / SOUND_SPEED_M_S
             duration_s = min(duration_s, acquisition.after_pleura_s + gap_s)
-        self.steps = round_up(_SLAB_DELAY * (duration_s + margin_s) / self.slabs.grid.step_s, 60)
-        round_trip_s = 2 * setup.pleura_rows(setup.axes).min() * grid.cell_m / self.wall.speed_m_s
+        self.steps = round_up(_SLAB_DELAY * (duration_s + margin_s) / self.slabs.grid.step_s, 128)
+        mirror_row = min(setup.pleura_rows(setup.axes).min(), setup.rib_row or np.inf)
+        round_trip_s = 2 * mirror_row * grid.cell_m / self.wall.speed_m_s
         self.round_trips = max(2, ceil(record_s / round_trip_s - 0.25))
 
     def prepare(self, medium: Medium, drive: Drive) -> tuple[tuple[_Shared, Medium], _Event]:

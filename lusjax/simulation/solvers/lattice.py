@@ -8,6 +8,7 @@ from lusjax.simulation.solvers.setup import Setup
 
 THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS = 2, 5 / 6
 _FINEST_BLOCK, _COARSEST_BLOCK = 1 / 3, 2 / 3  # in wavelengths
+_RIB_BLOCK, _RIB_THICKNESS = 1 / 2, 1  # bone bends a wave too sharply for the usual lattice
 _TOP_OF_BAND = 1.35  # in centre frequencies
 _ELEMENT_SPREAD_RAD = np.radians(20)  # how far from its normal a convex array's element must be heard
 
@@ -19,14 +20,18 @@ class Lattice:
         columns: The columns of each block, across every event's field. `span` is all of them.
         firsts: The block at which each event's field of `field_blocks` starts.
         clearance: The least number of rows between the lung and the last screen over it.
+        above: How many of the rows whose reflections a screen gives lie above it.
         kx: The lateral wavenumbers of a field.
     """
 
     def __init__(self, setup: Setup) -> None:
-        self.block, self.thickness, self.clearance = (
-            round(size * setup.acquisition.numerics.points_per_wavelength)
-            for size in (block_wavelengths(setup.beams), THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS)
-        )
+        sizes = [block_wavelengths(setup.beams), THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS]
+        if setup.rib_row is not None:
+            sizes[:2] = min(sizes[0], _RIB_BLOCK), _RIB_THICKNESS
+        points = setup.acquisition.numerics.points_per_wavelength
+        self.block, self.thickness, self.clearance = (round(size * points) for size in sizes)
+        # The way from a screen to a reflection is taken at the mean speed, so it must not lie in bone.
+        self.above = self.thickness // 2 if setup.rib_row is None else 0
         middles_m, width_m = setup.fields_m
         middles = setup.columns(middles_m)
         self.field_blocks: int = fft.next_fast_len(setup.cells(width_m, 2 * self.block) // self.block)

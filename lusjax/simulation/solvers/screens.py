@@ -71,7 +71,7 @@ class Wall:
         clear = setup.clear_rows[setup.inside(lattice.columns)]
         beyond_slab = clear > setup.cells(size_m(setup.acquisition)[1])
         deepest = max(lung_screens.max(), ((pleura + clear) * beyond_slab).max() // lattice.thickness)
-        self.count = round_up(deepest + 1, 4)
+        self.count = round_up(deepest + 1, 4 if deepest < 40 else 8)
 
         terms, slownesses = grid.relaxation.wavenumber_terms(spectra.complex_hz), _mean_slownesses(setup)
         mean, self.speed_m_s = (terms @ slownesses)[:, None], float(1 / slownesses[0])
@@ -87,7 +87,7 @@ class Wall:
 
         below = pleura.mean(axis=1) - lattice.clearance - lung_screens * lattice.thickness
         radians_a_row = 2 * np.pi * spectra.real_hz[:, None] / self.speed_m_s * grid.cell_m
-        from_screen = np.arange(lattice.thickness) + 1 - lattice.thickness // 2
+        from_screen = np.arange(lattice.thickness) + 1 - lattice.above
         mirror_rows = setup.cells(MIRROR_WAVELENGTHS * setup.acquisition.wavelength_m)
         self._surface = pleura.ravel() + np.array([[-lattice.clearance], [mirror_rows]])
         self._lung_screens = lung_screens
@@ -106,7 +106,7 @@ class Wall:
             self.setup.window(medium, rows, self.lattice.span),
             self._surface,
             relaxation=self.setup.acquisition.grid.relaxation,
-            size=(self.lattice.thickness, self.lattice.block),
+            size=(self.lattice.thickness, self.lattice.block, self.lattice.above),
         )
         tables = self._tables._replace(lung=self._tables.lung * self.mirror.reflection(medium, self.spectra))
         transmission, reflection = _screens(layers, self._lung_screens, jax.tree.map(in_bands, tables))
@@ -126,21 +126,21 @@ def _mean_slownesses(setup: Setup) -> Float[np.ndarray, " term"]:
 
 @tuned(WIDE_VECTORS, "relaxation", "size")
 def _layers(
-    medium: Medium, surface: Integer[Array, "2 x"], *, relaxation: Relaxation, size: tuple[int, int]
+    medium: Medium, surface: Integer[Array, "2 x"], *, relaxation: Relaxation, size: tuple[int, int, int]
 ) -> _Layers:
     """Tissue scatters singly, and air reflects all that it stops.
 
     Args:
         surface: From and to which row the lung's own answer takes the place of these reflections.
-        size: The rows of a layer and the columns of a block.
+        size: The lattice's `thickness`, `block` and `above`.
     """
-    (rows, width), (thickness, block) = jnp.shape(medium.speed_m_s), size
+    (rows, width), (thickness, block, above) = jnp.shape(medium.speed_m_s), size
 
     def by_block(values: Array) -> Array:
         return values.reshape(*values.shape[:-1], -1, block).mean(axis=-1)
 
     def by_nearest_screen(values: Array) -> Float[Array, "screen row x"]:
-        return jnp.pad(values, ((thickness // 2, 0), (0, 0)))[: rows - 1].reshape(-1, thickness, width)
+        return jnp.pad(values, ((above, 0), (0, 0)))[: rows - 1].reshape(-1, thickness, width)
 
     impedance = jnp.asarray(medium.density_kg_m3) * medium.speed_m_s
     steps = by_nearest_screen((impedance[1:] - impedance[:-1]) / (impedance[1:] + impedance[:-1]))

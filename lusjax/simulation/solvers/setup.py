@@ -146,6 +146,15 @@ class Setup:
         return self.columns(self.beams.lit_m(self.pleura_rows(self.axes) * self.anatomy.cell_m))
 
     @cached_property
+    def rib_row(self) -> int | None:
+        """The top of the shallowest rib that the beams may cross."""
+        reach = self.inside(np.c_[self.columns(self.beams.elements_m[..., 0]), self.lit])
+        (rows,) = np.nonzero(
+            (self.anatomy.labels[:, reach.min() : reach.max() + 1] == Label.BONE).any(axis=1)
+        )
+        return int(rows[0]) if len(rows) else None
+
+    @cached_property
     def clear_rows(self) -> Integer[np.ndarray, " x"]:
         """How far sound goes into the lung in each of the anatomy's columns, before air stops it."""
         pleura_row = self.anatomy.pleura_row

@@ -30,6 +30,7 @@ _MIRROR_PERIODS = 20
 _LAYER_CELLS = 8
 _PLANE_ROW = _LAYER_CELLS + 2
 _SHORT_SIZE, _LONG_SIZE = (16, 5), (20, 9)  # width and depth of lung, in wavelengths
+_SPARSE_PERCENT, _SPARSE_SCALE = 5, 2.5  # between so few bubbles, sound diffuses much further
 _TAPER_WAVELENGTHS = 8 / 3
 _SHIELDING_SHARE = 1 / 4  # so much of a slab's depth in air hides all that is under it
 _LEAST_WAVELENGTHS = 2
@@ -62,6 +63,8 @@ class Slabs:
 
     def __init__(self, setup: Setup, lattice: Lattice) -> None:
         (width_m, depth_m), block = size_m(setup.acquisition), lattice.block
+        if 0 < setup.anatomy.percent_aeration < _SPARSE_PERCENT:
+            width_m, depth_m = _SPARSE_SCALE * width_m, _SPARSE_SCALE * depth_m
         lit_m = np.ptp(setup.lit, axis=1).max() * setup.grid.cell_m
         blocks = min(setup.cells(width_m + lit_m, 2 * block) // block, lattice.field_blocks)
         spare = lattice.field_blocks - blocks
