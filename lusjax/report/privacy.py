@@ -43,7 +43,7 @@ def visible_clip(stream: ClipStream, lines: ClipLines, given: Sector | None = No
         return None
     survey = survey_clip(stream)
     try:
-        views = find_views(survey, given)
+        views = _sure_views(survey, given)
     except NotAssessable:
         return None
     if len(views[0].frames) == 1 and not (lines.summary.assessable or stream.sector):
@@ -59,13 +59,19 @@ def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
         NotAssessable: The clip has none.
     """
     survey = survey_clip(stream)
-    view = find_views(survey)[0]
+    view = _sure_views(survey, None)[0]
     shown, frames = visible_views(survey, [view]).stream, set(view.frames.tolist())
 
     def chunks() -> Iterator[Clip]:
         return (Clip(frame[None]) for index, frame in enumerate(each_frame(shown)) if index in frames)
 
     return replace(shown, chunks=chunks), view.sector
+
+
+def _sure_views(survey: Survey, given: Sector | None) -> list[View]:
+    views = [view for view in find_views(survey, given) if not view.doubtful]
+    NotAssessable.unless(views, "its scan cannot be told from a page of text")
+    return views
 
 
 def visible_views(survey: Survey, views: list[View]) -> Visible:

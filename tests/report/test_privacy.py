@@ -125,3 +125,17 @@ def test_no_drawing_depends_on_the_name(pattern):
     )
     assert first
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("paper", "ink", "size", "blur"), [(230, 90, 14, 1.3), (25, 160, 20, 2), (150, 40, 10, 1)]
+)
+def test_a_blurred_page_filmed_by_hand_gets_no_picture(paper, ink, size, blur):
+    page = Image.new("L", (400, 300), paper)
+    for y in range(10, 280, 3 * size // 2):
+        ImageDraw.Draw(page).text((y % 37, y), "DOE JANE 1957-03-14 Ward 7 " * 3, ink, font_size=size)
+    sharp = np.asarray(page.rotate(3, Image.Resampling.BILINEAR, fillcolor=40))
+    frames = np.stack(
+        [np.roll(ndimage.gaussian_filter(sharp, blur), (i % 3, i % 2), (0, 1)) for i in range(8)]
+    )
+    assert shown(Clip(frames), everything((300, 400))) is None

@@ -119,7 +119,8 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
 
     strongest = np.zeros_like(darkest)
     for frame in frames[:: max(1, len(frames) // 8)]:
-        np.maximum(strongest, upright_strokes(frame, gap), out=strongest)
+        bright = dilated(_standing_out(frame, gap), (1, width))  # the gap that sweeps a strip is no trace
+        np.maximum(strongest, np.minimum(upright_strokes(frame, gap), bright), out=strongest)
     strongest[dilated(still, 2 * width + 1)] = 0
     moving = (strongest >= 1.25 * sure) | _in_a_band(strongest >= max(SURE_INK / 2.5, 7 * speckle), width)
     lanes = dilated(closed(moving, (1, frames.shape[2] // 6 * 2 + 1)), (2 * width + 1, 12 * width + 1))

@@ -22,6 +22,7 @@ MAX_MISFIT_RAD = 0.25  # a tile whose grain is further off than this counts no w
 FAN_ADVANTAGE = 0.88  # a fan must leave at most this share of the misfit of parallel beams
 UPRIGHT_ROWS = 25  # an outline that is upright for so long is a crop, or a linear probe's
 STUB, RIM = 10, 2  # pixels: half the length of what may stick out of a crop, and the blur of its edge
+TIP_SHARE = 0.1
 SLICES = 64
 TURNED_EVIDENCE = 0.25
 
@@ -97,6 +98,8 @@ def is_upside_down(
     """Whether the probe is at the bottom: the sides spread upwards, and the finest grain lies low."""
     box = box_around(support)
     widths = support[box].sum(axis=1)
+    if len(widths) < 0.4 * widths.max():  # too shallow to tell
+        return False
     if speckle_depth < 0.4 and widths[: len(widths) // 3].max() <= widths[-len(widths) // 3 :].max():
         return False
 
@@ -133,6 +136,11 @@ def _apex(frames: Frames, support: Mask, pixel_aspect: float) -> tuple[float, fl
     # The edge of a shadow can pass for a side, but it leans less than a true one.
     sides = [s for s in (left, right) if s.rows > 1.5 * enough and abs(s.angle_deg) > 2 * MIN_LEAN_DEG]
     side = max(sides, key=lambda s: abs(s.angle_deg), default=None)
+    tip = np.flatnonzero(support[:3].any(axis=0))
+    if side and np.ptp(tip) < TIP_SHARE * support.shape[1]:  # a phased array's fan, which comes to a point
+        y = (tip.mean() - side.intercept) / np.tan(np.radians(side.angle_deg))
+        if -TIP_SHARE * len(support) < y < 3:
+            return tip.mean(), y
     return _grain_apex(frames, support, pixel_aspect, side)
 
 

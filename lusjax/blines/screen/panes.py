@@ -76,12 +76,13 @@ def _side_by_side(left: Mask, right: Mask) -> bool:
 
 
 def _one_above_another(upper: Mask, lower: Mask) -> bool:
-    """Whether they have one outline."""
+    """Whether they have one outline, or a full rectangle lies under a fan."""
     first, second = upper[box_around(upper)], lower[box_around(lower)]
     rows, columns = np.minimum(first.shape, second.shape)
     shared = (first[:rows, :columns] & second[:rows, :columns]).sum()
     apart = not (dilated(upper, 3) & lower).any()
-    return apart and shared > TWIN_OVERLAP * (first.sum() + second.sum() - shared)
+    twins = shared > TWIN_OVERLAP * (first.sum() + second.sum() - shared)
+    return apart and (twins or (second.mean() > 0.96 and first.mean() < 0.8))
 
 
 def looks_like_strip(frames: Frames, pane: Mask) -> bool:

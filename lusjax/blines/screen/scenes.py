@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from lusjax.blines.screen.background import NOISE_MARGIN
 from lusjax.blines.screen.filters import Mask, dilated
-from lusjax.blines.screen.graphics import SURE_INK
+from lusjax.blines.screen.graphics import LIKELY_INK, SURE_INK
 from lusjax.blines.screen.survey import Survey, frame_rate_hz
 
 # Changes are in grey levels, between thumbnails.
@@ -19,6 +19,7 @@ LONE_CUT_RATIO = 2.5  # or this many times more than any of them
 NEIGHBOURS = 16  # frames to each side
 REPEAT_S = 0.2  # a recorder that is faster than the scanner repeats each frame, for up to this long
 FROZEN_S = 0.4  # a shorter hold is a frame that the recorder repeated
+FORM_SHARE = 0.025  # of the cells; a frame with this much more ink than its scene's others is no part of it
 LEAST_MOVING_FRAMES = 4
 
 Indices = Int[np.ndarray, " frame"]
@@ -37,6 +38,7 @@ def find_scenes(survey: Survey) -> list[Scene]:
     count, hold = len(survey.times_s), _hold(survey)
     changes = np.array([_change(survey, index, index + 1) for index in range(count - 1)])
     limits = _cut_limits(changes, survey)
+    inked = np.array([(strokes >= LIKELY_INK).mean() for strokes in survey.strokes])
     scenes: list[Scene] = []
     for frames in np.split(np.arange(count), np.flatnonzero(changes > limits) + 1):
         starts = [
@@ -45,6 +47,8 @@ def find_scenes(survey: Survey) -> list[Scene]:
             for index in frames[:-hold]
         ]
         live = frames[~_held(np.array(starts), hold)] if starts else frames
+        written = inked[live] > np.median(inked[live]) + FORM_SHARE  # a form that fades makes no cut
+        live = live[~dilated(written[None], (1, 5))[0]] if written.mean() < 0.2 else live[~written]
         moves = len(live) >= min(LEAST_MOVING_FRAMES, max(2, count)) and changes[live[:-1]].max() > 0
         earlier = next((scene for scene in reversed(scenes) if scene.moves), None)
         if moves and earlier and _change(survey, earlier.frames[-1], live[0]) <= limits[live[0] - 1]:
@@ -56,8 +60,8 @@ def find_scenes(survey: Survey) -> list[Scene]:
 
 
 def _change(survey: Survey, first: int, second: int) -> float:
-    """The root mean square change, away from ink."""
-    clear = ~dilated(np.maximum(survey.strokes[first], survey.strokes[second]) >= SURE_INK, 3)
+    """The root mean square change, away from ink and from the flat parts of a trace."""
+    clear = ~dilated(np.maximum(survey.strokes[first], survey.strokes[second]) >= SURE_INK, (3, 13))
     change = survey.thumbnails[first].astype(np.float32) - survey.thumbnails[second]
     return float(np.sqrt(np.mean(np.square(change[clear] if clear.mean() > 0.25 else change))))
 

@@ -46,10 +46,7 @@ def without_text(support: Mask, text: Mask) -> Mask:
     size = solid_size(support.shape)
     clear = opened(support & ~dilated(text, size), 2 * size + 1)
     kept = support & (dilated(hull(large_parts(clear, 0.05 * clear.sum())), 3) | ~dilated(text, 3 * size))
-    kept = opened(kept, size)
-    return (
-        large_parts(kept, 0.05 * kept.sum()) if text.any() and kept.sum() > 0.5 * support.sum() else support
-    )
+    return _trimmed(support, kept, least_share=0.5) if text.any() else support
 
 
 def without_panels(pane: Mask, mean: Level, background: Background) -> Mask:
@@ -59,8 +56,14 @@ def without_panels(pane: Mask, mean: Level, background: Background) -> Mask:
     outside = ~hull(large_parts(moving, 0.02 * moving.sum()))
     plain = np.abs(blurred(mean, 3) - blurred(mean, 7)) < 1
     panels = outside & background.still & opened(plain, 3) & (mean > np.percentile(mean, 0.5) + BRIGHT)
-    kept = opened(pane & ~panels, size)
-    return large_parts(kept, 0.05 * kept.sum()) if kept.sum() > 0.25 * pane.sum() and panels.any() else pane
+    return _trimmed(pane, pane & ~panels, least_share=0.25) if panels.any() else pane
+
+
+def _trimmed(whole: Mask, kept: Mask, least_share: float) -> Mask:
+    """The solid parts of `kept`, unless they are too little of the whole to be the scan."""
+    kept = opened(kept, solid_size(kept.shape))
+    kept = large_parts(kept, 0.05 * kept.sum())
+    return kept if kept.sum() > least_share * whole.sum() and is_large_enough(kept) else whole
 
 
 def solid_echoes(mean: Level, pane: Mask) -> Mask:

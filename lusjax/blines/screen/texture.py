@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy import fft
 
 from lusjax.blines.screen.filters import Frames, Mask, blurred, box_around, eroded, tiles
 
@@ -11,6 +12,8 @@ LEAST_GRAIN = 1.0  # grey levels
 GRAIN_RATIO = (1.3, 7.0)  # speckle changes this much faster along the beams than across them
 EDGE_RATIO = 4.5  # where the strongest tenth of the changes is this far above the median, they are edges
 LEAST_SPECKLE = 0.15  # of a scan's tiles
+LEAST_ANATOMY = 1.0  # the spread of a scan's large parts, over its grain
+RIGID_MATCH = 0.9  # the correlation of a page's first and last frames, once aligned
 M_MODE_LIKENESS = 0.7  # the correlation of columns a twelfth of the width apart, in the upper half
 
 
@@ -74,6 +77,31 @@ def grain(soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     down = padded[..., 4:, 2:-2] + padded[..., :-4, 2:-2] - 2 * soft
     across = padded[..., 2:-2, 4:] + padded[..., 2:-2, :-4] - 2 * soft
     return np.abs(down), np.abs(across)
+
+
+def may_be_a_page(frames: Frames, pane: Mask) -> bool:
+    """Whether it may be blurred print, whose lines pass for speckle.
+
+    A body has bright and dark parts that outweigh its grain, where a page is even. A page also moves whole.
+    """
+    box = box_around(pane)
+    inside, side = eroded(pane[box], 13), max(8, min(pane[box].shape) // 8)
+    soft = blurred(frames[[0, len(frames) // 2, -1], *box], 3)
+    fine = (soft - blurred(soft, 13)) * inside
+    whole = tiles(pane[box], side).all(axis=-1)
+    if whole.sum() < 4 or not inside.any():
+        return True
+    levels, plane = (
+        np.median(tiles(soft[1], side), axis=-1)[whole],
+        np.c_[np.argwhere(whole), np.ones(whole.sum())],
+    )
+    anatomy = (levels - plane @ np.linalg.lstsq(plane, levels)[0]).std() / (
+        np.abs(fine[1][inside]).mean() + 0.01
+    )
+    first, _, last = np.sign(fine) * np.sqrt(np.abs(fine))
+    match = fft.irfft2(fft.rfft2(first).conj() * fft.rfft2(last), first.shape).max()
+    rigid = match > RIGID_MATCH * np.linalg.norm(first) * np.linalg.norm(last)
+    return bool(anatomy < LEAST_ANATOMY * (1.8 if rigid else 1))
 
 
 def is_m_mode(frames: Frames, pane: Mask) -> bool:

@@ -21,7 +21,7 @@ from lusjax.blines.screen.support import (
     without_text,
 )
 from lusjax.blines.screen.survey import SAMPLES, Survey, each_frame
-from lusjax.blines.screen.texture import Texture
+from lusjax.blines.screen.texture import Texture, may_be_a_page
 from lusjax.blines.screen.writing import Cells, inked_cells
 from lusjax.clip import ClipStream
 from lusjax.errors import NotAssessable
@@ -52,6 +52,7 @@ class View:
         echoes: The pixels that were found to be ultrasound, graphics and all.
         blocked: Those of a bright background or banner, which must not pass for echoes.
         hidden: Those under ink or writing, in the sketch.
+        doubtful: Whether it may be a blurred page after all. It is analysed, but not shown.
     """
 
     frames: Indices
@@ -61,6 +62,7 @@ class View:
     blocked: Mask
     hidden: Mask
     region: tuple[slice, slice]
+    doubtful: bool = False
 
     def erase_graphics(self, picture: Picture) -> Picture:
         """A whole picture without the graphics over the scan."""
@@ -181,12 +183,15 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     echoes, blocked = (
         enlarged(mask, stride, shape) for mask in (echoes, bright_surround(pane, mean, background))
     )
+    doubtful = may_be_a_page(frames[:, ::stride, ::stride], echoes[::stride, ::stride])
     # A menu may open without a cut.
     words = opened(closed(_written(survey, live, pane), 3), (1, 7)) & survey.cells(echoes)
     covered = words.sum(axis=(1, 2)) / survey.cells(echoes).sum()
     clear = covered <= np.percentile(covered, 20) + 1.5 * MENU_SHARE
     hidden = ink | enlarged(words[clear].mean(axis=0) > 0.5, survey.cell // stride, mean.shape)
-    return View(live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region)
+    return View(
+        live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region, doubtful
+    )
 
 
 def _written(survey: Survey, frames: Indices, scan: Mask) -> Cells:
