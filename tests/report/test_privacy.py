@@ -15,7 +15,7 @@ from lusjax.lines import ClipLines, FrameLines, Summary
 from lusjax.report.illustrator import PICTURE, VIEW, Illustrator
 from lusjax.report.privacy import longest_scan, visible_clip
 from lusjax.sector import Sector
-from lusjax.simulation.phantom import PhantomSettings, make_phantom
+from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom
 from lusjax.simulation.screens import make_screen
 from tests.blines.screen.scans import scan
 
@@ -139,3 +139,9 @@ def test_a_blurred_page_filmed_by_hand_gets_no_picture(paper, ink, size, blur):
         [np.roll(ndimage.gaussian_filter(sharp, blur), (i % 3, i % 2), (0, 1)) for i in range(8)]
     )
     assert shown(Clip(frames), everything((300, 400))) is None
+
+
+def test_the_b_lines_of_a_small_picture_are_not_taken_for_writing():
+    streaks = tuple(Streak(beam) for beam in (0.3, 0.4, 0.5, 0.6, 0.7))
+    clip = make_phantom(0, PhantomSettings(shape=(128, 160), frames=12, b_lines=streaks)).clip
+    assert shown(clip)[clip.frames > 150].astype(bool).mean() > 0.8

@@ -15,12 +15,14 @@ from lusjax.blines.screen.filters import Frames, Mask, Picture, box_around, clos
 STROKE_WIDTH = 7  # the most, in pixels, on a screen of up to `PLAIN_SIDE`
 BOLD_WIDTH = 10  # the same for the stem of a large, bold letter
 PLAIN_SIDE = 800
+COARSE_SIDE = 380  # in a picture of fewer pixels, B-lines are as sharp as pale text
 # Contrasts: the step in grey from one pixel to the next, on both sides of a stroke.
 SURE_INK = 60  # more than any echo has, even in a single frame
 LIKELY_INK = 40  # echoes seldom have it
 FAINT_INK = 16  # ink only if it is opaque and still
 SPECKLE_MARGIN = 5  # on coarse pictures, ink must also have this many times the speckle's usual contrast
 OPAQUE_SHARE = 0.3  # of its contrast, by which opaque ink may vary through noise and compression
+LEAST_CHANGE = 6  # grey levels, by which a moving scan varies around ink that does not
 TINTED_SHARE = 0.7  # of the pixels as bright as the coloured ones
 FLANK_SHARE = 0.35  # of a stroke's contrast; what stands out that much beside it belongs to it
 
@@ -45,6 +47,11 @@ def _lines(picture: Picture, gap: int) -> Picture:
         return np.minimum(*(dilated(step, (1, 4 * gap + 3)) for step in _steps(picture, gap)))
 
     return np.maximum(across(picture), across(np.ascontiguousarray(picture.T)).T)
+
+
+def coarseness(shape: tuple[int, ...]) -> float:
+    """How many times sharper than usual the echoes of a small picture are."""
+    return max(1, COARSE_SIDE / max(shape))
 
 
 def speckle_contrast(picture: Picture, gap: int = 1) -> float:
@@ -104,7 +111,7 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
         opaque = (variation <= OPAQUE_SHARE * relief) & (
             2 * variation.astype(int) < dilated(variation, width)
         )
-        faint |= opaque & (np.minimum(strokes, relief) >= FAINT_INK)
+        faint |= opaque & (np.minimum(strokes, relief) >= FAINT_INK * coarseness(picture.shape))
         sharp = (strokes >= sure * 0.6) | (_lines(picture, gap) >= 1.25 * sure)
         seeds |= opaque & sharp & (relief >= LIKELY_INK)
         depth, level = (dilated(values * seeds, width + 2) for values in (relief, picture))
@@ -112,7 +119,7 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
     # Ink as grey as the scan has no edges, but shows as thin strokes that alone do not change.
     around = closed(variation, width)
     unchanging = (
-        (around >= FAINT_INK) & (variation <= around // 8) & (darkest < 250) & (closed(darkest, width) > 2)
+        (around >= LEAST_CHANGE) & (variation <= around // 8) & (darkest < 250) & (closed(darkest, width) > 2)
     )
     faint |= opened(closed(unchanging, (1, 2 * width + 1)), (3, 2 * width + 1))
     still = dilated(still if flow is None else still | flow, 2 * gap + 1)

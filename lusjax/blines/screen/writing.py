@@ -5,7 +5,7 @@ from jaxtyping import Bool
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lusjax.blines.screen.filters import Mask, closed, dilated, opened
-from lusjax.blines.screen.graphics import FAINT_INK, LIKELY_INK, SPECKLE_MARGIN, SURE_INK
+from lusjax.blines.screen.graphics import FAINT_INK, LIKELY_INK, SPECKLE_MARGIN, SURE_INK, coarseness
 from lusjax.blines.screen.scenes import Indices
 from lusjax.blines.screen.survey import Survey
 
@@ -21,9 +21,11 @@ def inked_cells(survey: Survey, frames: Indices, scan: Mask) -> Cells:
     """The cells of some frames whose strokes are too sharp for the speckle in the cells of `scan`."""
     strokes = survey.strokes[frames]
     speckle = _local_median(np.median(strokes[:: len(strokes) // 16 + 1], axis=0), scan)
-    sharp = strokes >= np.clip(SPECKLE_MARGIN * np.median(speckle[scan]), LIKELY_INK, SURE_INK)
+    coarse = coarseness(survey.clip.shape)
+    likely = np.clip(SPECKLE_MARGIN * np.median(speckle[scan]), LIKELY_INK, SURE_INK)
+    sharp = strokes >= max(likely, min(0.7 * coarse, 2) * LIKELY_INK)
     # Blurred or pale text shows as a row of strokes that are strong for their part of the scan.
-    strong = strokes >= np.maximum(SPECKLE_MARGIN * speckle, FAINT_INK)
+    strong = strokes >= np.maximum(SPECKLE_MARGIN * speckle, coarse * FAINT_INK)
     return sharp | opened(closed(strong, (1, 3)), (1, 3))
 
 
