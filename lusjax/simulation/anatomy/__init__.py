@@ -1,7 +1,7 @@
 """A chest wall over a lung, on the solver's grid, generated from a seed or taken from pictures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -148,19 +148,23 @@ def make_anatomy(
     rows = np.arange(int(np.ceil(depth_m / cell_m)) + 1)
     columns = _columns(int(np.ceil(width_m / 2 / cell_m)))
     x_m = columns * cell_m
-    wall_row = np.rint(_wall_depths(settings, seed, x_m, wall_picture) / cell_m).astype(np.int32)
+    # The wall's layers and ribs follow the pleura, but not its roughness.
+    wall_row, smooth_row = (
+        np.rint(_wall_depths(wall, seed, x_m, wall_picture) / cell_m).astype(np.int32)
+        for wall in (settings.wall, replace(settings.wall, pleura_roughness_m=0))
+    )
     effusion_rows = round(settings.effusion_m / cell_m)
     pleura_row = wall_row + effusion_rows
 
     labels = np.empty((len(rows), len(columns)), np.uint8)
     wall = labels[: max(wall_row.max(), 1)]
     if wall_picture is None:
-        wall[:] = wall_labels(settings.wall, noise.child("wall"), cell_m, len(wall), columns, wall_row)
+        wall[:] = wall_labels(settings.wall, noise.child("wall"), cell_m, len(wall), columns, smooth_row)
     else:
         wall[:] = PicturedWall(wall_picture).labels(rows[: len(wall)] * cell_m, x_m)
     findings = {}
     if settings.ribs.present:
-        findings["ribs"] = rib_depths(settings.ribs, noise.child("ribs"), x_m, wall_row * cell_m)
+        findings["ribs"] = rib_depths(settings.ribs, noise.child("ribs"), x_m, smooth_row * cell_m)
         top_row, end_row = np.rint(findings["ribs"] / cell_m)
         _fill(labels, top_row, end_row, Label.BONE)
     if effusion_rows:
@@ -169,7 +173,8 @@ def make_anatomy(
         visceral_rows = min(round(_VISCERAL_PLEURA_M / cell_m), effusion_rows // 2)
         _fill(labels, pleura_row - visceral_rows, pleura_row, Label.CONNECTIVE)
     if settings.wall.pleura_thickness_m >= _THICK_PLEURA_M and not (wall_picture or settings.wall.uniform):
-        findings["thick_pleura"] = wall_row * cell_m - [[settings.wall.pleura_thickness_m], [0]]
+        top_m = smooth_row * cell_m - settings.wall.pleura_thickness_m
+        findings["thick_pleura"] = np.stack([top_m, wall_row * cell_m]).clip(0, wall_row * cell_m)
 
     healthy: AirAt = partial(foam_air, settings.foam, noise.child("foam"))
     if lung_picture is not None:
@@ -218,15 +223,15 @@ def pleura_depths(
     settings: AnatomySettings, seed: int, x_m: Float[np.ndarray, " x"], wall_picture: Picture | None = None
 ) -> Float[np.ndarray, " x"]:
     """Where `make_anatomy` will put the lung's surface, to a cell: enough to size a domain first."""
-    return _wall_depths(settings, seed, x_m, wall_picture) + settings.effusion_m
+    return _wall_depths(settings.wall, seed, x_m, wall_picture) + settings.effusion_m
 
 
 def _wall_depths(
-    settings: AnatomySettings, seed: int, x_m: Float[np.ndarray, " x"], wall_picture: Picture | None
+    wall: WallSettings, seed: int, x_m: Float[np.ndarray, " x"], wall_picture: Picture | None
 ) -> Float[np.ndarray, " x"]:
     if wall_picture is not None:
         return PicturedWall(wall_picture).pleura_profile(x_m)
-    return pleura_profile(settings.wall, Noise(seed).child("pleura"), x_m)
+    return pleura_profile(wall, Noise(seed).child("pleura"), x_m)
 
 
 def _fill(labels: np.ndarray, top_row: np.ndarray, end_row: np.ndarray, label: Label) -> None:
