@@ -19,6 +19,7 @@ _ECHO_PERIODS = -3, 8  # about the window's lead: the echo itself. Its ringing f
 _SHADOW_DB, _SHADOW_REACH_M, _PENUMBRA_M = 7.0, 3e-3, 1.5e-3
 _WIDEST_RIB_M = 0.016
 _RIB_CURVATURE_PER_M = 55.0
+_FAINT_RINGING = 0.1  # of the echo's amplitude. A foam that rings more gives a less certain curvature
 _RIB_ROUGHNESS = 0.1  # root mean square of the slope
 _RIB_HEIGHT_M = 2.5e-3  # at least, over the pleura
 _PLEURA_SLOPE = 0.25  # at most, between two places where it is seen
@@ -104,4 +105,5 @@ def _echoes_like_bone(
     peaks = first + powers[:, first:end].argmax(axis=1, keepdims=True)
     from_peak = np.take_along_axis(powers, peaks + np.arange(10), axis=1).mean(axis=0)
     ringing = np.sqrt(from_peak[3:].mean() / from_peak[0])
-    return trend[0] > _RIB_CURVATURE_PER_M or roughness > max(_RIB_ROUGHNESS, ringing)
+    bulges = trend[0] > _RIB_CURVATURE_PER_M * max(1, ringing / _FAINT_RINGING)
+    return bulges or roughness > max(_RIB_ROUGHNESS, ringing)

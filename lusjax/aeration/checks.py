@@ -14,7 +14,7 @@ _LEAST_OVER_WALL_DB = 6.0
 _LATEST_PEAK_PERIODS = 8
 _MOST_SILENT = 0.25
 _LEAST_AIR_DB = 24.5  # all that the lung returns, over what a wavelength of the wall does
-_FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 12.0, 48.0
+_FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 9.0, 54.0
 
 _STEP = 0.125
 _OFFSETS = np.arange(-128, 8, _STEP)
