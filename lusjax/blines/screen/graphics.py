@@ -115,7 +115,7 @@ def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
         sharp = (strokes >= sure * 0.6) | (_lines(picture, gap) >= 1.25 * sure)
         seeds |= opaque & sharp & (relief >= LIKELY_INK)
         depth, level = (dilated(values * seeds, width + 2) for values in (relief, picture))
-        still |= (depth > 0) & (relief >= FLANK_SHARE * depth) & (picture >= level - depth // 2)
+        still |= (depth > 0) & (relief >= FLANK_SHARE * depth) & (picture >= level - depth // 3)
     # Ink as grey as the scan has no edges, but shows as thin strokes that alone do not change.
     around = closed(variation, width)
     unchanging = (

@@ -22,7 +22,8 @@ MAX_MISFIT_RAD = 0.25  # a tile whose grain is further off than this counts no w
 FAN_ADVANTAGE = 0.88  # a fan must leave at most this share of the misfit of parallel beams
 UPRIGHT_ROWS = 25  # an outline that is upright for so long is a crop, or a linear probe's
 STUB, RIM = 10, 2  # pixels: half the length of what may stick out of a crop, and the blur of its edge
-TIP_SHARE = 0.1
+SHORT_SIDE = 0.2  # of the height
+TIP_SHARE = 0.1  # of the width
 SLICES = 64
 TURNED_EVIDENCE = 0.25
 
@@ -184,18 +185,21 @@ def _grain_apex(
     def beams(x0: np.ndarray, y0: np.ndarray) -> np.ndarray:
         return np.arctan2(x[None] - x0[:, None], y[None] - y0[:, None])
 
+    parallel_fit = misfit(np.linspace(-0.2, 0.2, 21)[:, None]).min()
     if side is not None:
         y0 = -span * np.linspace(-0.02, 1.5, 150)
         x0 = side.intercept + y0 * np.tan(np.radians(side.angle_deg))
         # Compression and flat tissue layers turn the grain towards the rows, so trust only its symmetry.
         fits = np.min([misfit(share * beams(x0, y0)) for share in np.linspace(0.3, 1, 8)], axis=0)
         best = np.argmin(fits + 0.1 * np.abs(x0 / span - 0.5))
-        return x0[best], y0[best]
+        is_chipped_corner = (
+            side.rows < SHORT_SIDE * len(support) and parallel_fit < FAN_ADVANTAGE * fits[best]
+        )
+        return None if is_chipped_corner else (x0[best], y0[best])
     places = np.meshgrid(span * np.linspace(0.25, 0.75, 21), -span * np.geomspace(0.02, 2.5, 48))
     x0, y0 = (axis.ravel() for axis in places)
     fits = misfit(beams(x0, y0))
     best = np.argmin(fits)
-    parallel_fit = misfit(np.linspace(-0.2, 0.2, 21)[:, None]).min()
     return (x0[best], y0[best]) if fits[best] < FAN_ADVANTAGE * parallel_fit else None
 
 

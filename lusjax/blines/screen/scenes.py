@@ -1,6 +1,7 @@
 """Cut a clip into scenes: stretches with one thing on the screen, which either moves or stands still."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -36,14 +37,15 @@ class Scene:
 def find_scenes(survey: Survey) -> list[Scene]:
     """The scenes in order. Frozen frames beside moving ones belong to none."""
     count, hold = len(survey.times_s), _hold(survey)
-    changes = np.array([_change(survey, index, index + 1) for index in range(count - 1)])
-    limits = _cut_limits(changes, survey)
     inked = np.array([(strokes >= LIKELY_INK).mean() for strokes in survey.strokes])
+    share = (survey.strokes[inked <= np.median(inked) + FORM_SHARE] >= SURE_INK).mean(axis=0)
+    change = partial(_change, survey, dilated((share > 0) & (share < 0.3), (3, 13)))
+    changes = np.array([change(index, index + 1) for index in range(count - 1)])
+    limits = _cut_limits(changes, survey)
     scenes: list[Scene] = []
     for frames in np.split(np.arange(count), np.flatnonzero(changes > limits) + 1):
         starts = [
-            changes[index : index + hold].max() <= NO_CHANGE
-            and _change(survey, index, index + hold) <= NO_CHANGE
+            changes[index : index + hold].max() <= NO_CHANGE and change(index, index + hold) <= NO_CHANGE
             for index in frames[:-hold]
         ]
         live = frames[~_held(np.array(starts), hold)] if starts else frames
@@ -51,7 +53,7 @@ def find_scenes(survey: Survey) -> list[Scene]:
         live = live[~dilated(written[None], (1, 5))[0]] if written.mean() < 0.2 else live[~written]
         moves = len(live) >= min(LEAST_MOVING_FRAMES, max(2, count)) and changes[live[:-1]].max() > 0
         earlier = next((scene for scene in reversed(scenes) if scene.moves), None)
-        if moves and earlier and _change(survey, earlier.frames[-1], live[0]) <= limits[live[0] - 1]:
+        if moves and earlier and change(earlier.frames[-1], live[0]) <= limits[live[0] - 1]:
             # The scan goes on where a form or a menu broke in.
             scenes = [scene for scene in scenes if scene is not earlier]
             live = np.r_[earlier.frames, live]
@@ -59,9 +61,9 @@ def find_scenes(survey: Survey) -> list[Scene]:
     return scenes
 
 
-def _change(survey: Survey, first: int, second: int) -> float:
-    """The root mean square change, away from ink and from the flat parts of a trace."""
-    clear = ~dilated(np.maximum(survey.strokes[first], survey.strokes[second]) >= SURE_INK, (3, 13))
+def _change(survey: Survey, traced: Mask, first: int, second: int) -> float:
+    """The root mean square change, away from ink and from the cells that a trace may cross."""
+    clear = ~(traced | dilated(np.maximum(survey.strokes[first], survey.strokes[second]) >= SURE_INK, 3))
     change = survey.thumbnails[first].astype(np.float32) - survey.thumbnails[second]
     return float(np.sqrt(np.mean(np.square(change[clear] if clear.mean() > 0.25 else change))))
 

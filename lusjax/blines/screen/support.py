@@ -27,6 +27,7 @@ def scan_support(mean: Level, background: Background, lanes: Mask | None = None)
     solid = opened(foreground & ~_lettering(mean, background.still, size), size)
     solid = opened(foreground & ~opened(~solid, 3 * size), size)  # bright lines within the scan come back
     if lanes is not None and lanes.any():  # compression smears a trace into a band, beside the scan too
+        solid &= ~lanes | (mean > np.percentile(mean, 0.5) + MOST_RINGING / 2)
         solid = opened(solid & dilated(solid & ~lanes, (len(solid) // 6 * 2 + 1, size)), size)
     labels, count = ndimage.label(solid)
     if count == 0:
