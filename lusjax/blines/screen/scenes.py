@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lusjax.blines.screen.background import NOISE_MARGIN
-from lusjax.blines.screen.filters import Mask, dilated
-from lusjax.blines.screen.graphics import LIKELY_INK, SURE_INK
+from lusjax.blines.screen.filters import Mask, dilated, opened
+from lusjax.blines.screen.graphics import FAINT_INK, LIKELY_INK, SURE_INK
 from lusjax.blines.screen.survey import Survey, frame_rate_hz
 
 # Changes are in grey levels, between thumbnails.
@@ -28,10 +28,11 @@ Indices = Int[np.ndarray, " frame"]
 
 @dataclass(frozen=True)
 class Scene:
-    """Some frames of a clip, by their rising indices."""
+    """Some frames of a clip, by their rising indices. Once `trimmed`, they are all live."""
 
     frames: Indices
     moves: bool
+    trimmed: bool = False
 
 
 def find_scenes(survey: Survey) -> list[Scene]:
@@ -94,14 +95,16 @@ def live_frames(survey: Survey, frames: Indices, scan: Mask, background: Mask) -
         change -= np.median(change, axis=1, keepdims=True) * background.any()  # a camera's exposure
         return np.abs(change).mean(axis=1)
 
-    inked = dilated(survey.strokes[frames].max(axis=0) >= SURE_INK, 3)
-    scan = scan & ~inked if (scan & ~inked).any() else scan
+    inked = dilated(survey.strokes[frames].max(axis=0) >= 2 * FAINT_INK, (5, 13))
+    background = background & ~inked
+    scan = scan & ~inked if (scan & ~inked).sum() > 0.2 * scan.sum() else scan
     moved = np.maximum(motion(scan, hold // 2), motion(scan, hold))  # a breath turns back on itself
     noise = motion(background, hold) if background.any() else 0.0
     usual = np.percentile(moved, 95)
     # Motion adds up with time, and noise does not.
     white = (moved <= 1.08 * motion(scan, 1)) & (moved <= NOISE_MARGIN * noise)
     noise_alone = (white | (moved <= 1.15 * noise)) & (moved <= 0.8 * usual)
+    noise_alone = opened(noise_alone[None], (1, hold // 4 * 2 + 1))[0]  # a breath pauses only briefly
     return frames[~_held(noise_alone | (moved <= min(2 * NO_CHANGE, 0.1 * usual)), hold)]
 
 

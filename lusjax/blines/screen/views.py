@@ -105,7 +105,9 @@ def find_views(survey: Survey, given: Sector | None = None) -> list[View]:
         views, again = [], []
         for scene, view in read([scene for scene in scenes if scene.moves == moves][:MAX_SCENES]):
             if 1 < len(view.frames) < 0.9 * len(scene.frames):
-                again.append(Scene(view.frames, moves))  # without what was frozen or written over
+                again.append(
+                    Scene(view.frames, moves, trimmed=True)
+                )  # without what was frozen or written over
             else:
                 views.append(view)
         views += [view for _, view in read(again)]
@@ -169,7 +171,7 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     if scene.moves and (~background.still[pane]).mean() > LEAST_MOVING:
         pane = without_panels(pane, mean, background)
         cells = ~survey.cells(~pane, stride), ~survey.cells(~background.empty | ink, stride)
-        live = live_frames(survey, scene.frames, *cells)
+        live = scene.frames if scene.trimmed else live_frames(survey, scene.frames, *cells)
     else:
         live = scene.frames[[len(scene.frames) // 2]]
     echoes, aspect = solid_echoes(mean, pane), _pixel_aspect(survey.clip)
@@ -187,7 +189,7 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     # A menu may open without a cut.
     words = opened(closed(_written(survey, live, pane), 3), (1, 7)) & survey.cells(echoes)
     covered = words.sum(axis=(1, 2)) / survey.cells(echoes).sum()
-    clear = covered <= np.percentile(covered, 20) + 1.5 * MENU_SHARE
+    clear = scene.trimmed | (covered <= np.percentile(covered, 20) + 1.5 * MENU_SHARE)
     hidden = ink | enlarged(words[clear].mean(axis=0) > 0.5, survey.cell // stride, mean.shape)
     return View(
         live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region, doubtful
