@@ -189,7 +189,7 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     # A menu may open without a cut.
     words = opened(closed(_written(survey, live, pane), 3), (1, 7)) & survey.cells(echoes)
     covered = words.sum(axis=(1, 2)) / survey.cells(echoes).sum()
-    clear = scene.trimmed | (covered <= np.percentile(covered, 20) + 1.5 * MENU_SHARE)
+    clear = scene.trimmed | (covered <= np.percentile(covered, 20) + 2.5 * MENU_SHARE)
     hidden = ink | enlarged(words[clear].mean(axis=0) > 0.5, survey.cell // stride, mean.shape)
     return View(
         live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region, doubtful
