@@ -11,6 +11,7 @@ from benchmarks.real_clips import FORMS, VARIANTS, Case, compressed, covid_blues
 from lusjax import Clip, DetectionSettings, Detector, NotAssessable, open_clip, read_clip
 from lusjax.blines.cues.parameters import CueParameters
 from lusjax.blines.identification import plan_segment
+from lusjax.blines.reader import Reader
 from lusjax.blines.screen.segments import read_screen
 from lusjax.blines.training.cue_examples import LabelledClip, Stretch, measure_clip
 from lusjax.clip import ClipStream
@@ -30,7 +31,7 @@ def show(name: str, strengths: np.ndarray, cases: list[Case], found: np.ndarray 
     ]
     rates = f"sensitivity {sensitivity(found, positive):.2f}, specificity {specificity(found, positive):.2f}"
     print(
-        f"{name:40}{len(cases):4} clips: AUC {area.value:.3f} {np.round(area.interval, 2)}, {rates}",
+        f"{name:40}{len(cases):4} clips: AUC {area.value:.3f} {np.round(area.interval_95, 2)}, {rates}",
         flush=True,
     )
 
@@ -127,9 +128,13 @@ def forms() -> None:
 
 
 def methods(degraded: bool = False) -> None:
-    """Every variant on the held-out patients. They share the screen and the pleura, and skip LungNet."""
+    """Every variant of the detector."""
+    compare({name: Detector(variant).reader for name, variant in VARIANTS.items()}, degraded)
+
+
+def compare(readers: dict[str, Reader], degraded: bool) -> None:
+    """On every second frame of the held-out patients. All share one pleura, and skip LungNet."""
     cases, settings = [case for case in covid_blues() if case.held_out], DetectionSettings()
-    readers = {name: Detector(variant).reader for name, variant in VARIANTS.items()}
     strengths = np.zeros((len(readers), len(cases)))
     for column, case in enumerate(cases):
         clip = read_clip(case.path)

@@ -29,7 +29,7 @@ class Case(NamedTuple):
     patient: int
     positive: bool
     severity: float
-    held_out: bool  # every third patient, whose labels had no part in the form of the cues
+    held_out: bool  # every third patient: those who had the least part in the form of the cues
 
 
 def data_folder() -> Path:

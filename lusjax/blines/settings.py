@@ -1,6 +1,7 @@
 """The settings of line detection."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, NamedTuple
 
 from lusjax.errors import SettingsError, check_kind
@@ -50,7 +51,7 @@ class DetectionSettings:
     picture_threshold: float = 1.9
     persistence_s: float = 0.12
     sector: Sector | None = None
-    lung_threshold: float = 0.4
+    lung_threshold: float = 0.3
 
     @property
     def thresholds(self) -> Thresholds:
@@ -58,6 +59,7 @@ class DetectionSettings:
         return Thresholds(self.flicker_threshold, self.picture_threshold, self.edge_threshold)
 
     def __post_init__(self) -> None:
+        check_kind(Integral, layers=self.layers)
         check_kind(Sector, sector=self.sector)
         SettingsError.unless(
             self.method in METHODS, f"method must be one of {', '.join(METHODS)}, not {self.method!r}"

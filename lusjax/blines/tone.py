@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 NEAR_FIELD = 0.35  # of the depth: mostly the chest wall, whatever the lung shows
-PERCENTILES = (50, 98)  # of the near field: muscle, and the fasciae or the pleura
-LEVELS = (0.33, 0.65)  # that they are given
+PERCENTILES = (65, 98)  # of the near field: muscle, and the fasciae or the pleura
+LEVELS = (0.39, 0.65)  # that they are given
 GAMMAS = (0.4, 3.0)  # the least and the most that is applied
 
 

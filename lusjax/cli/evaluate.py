@@ -159,6 +159,7 @@ def protocol(
         Path | None, Option(metavar="TOML", help="Settings of `lusjax train`, in place of the compact ones.")
     ] = None,
     config: Config = None,
+    baselines: Annotated[bool, Option(help="Test CPS, ADMM and DUBLINE too.")] = True,
 ) -> None:
     """Run the CPSNet paper's protocol: 3 folds by patient, twice, with its ablations over depth and λ."""
     from lusjax.blines.settings import DetectionSettings
@@ -176,7 +177,9 @@ def protocol(
     training = load_settings(Recipe(), recipe) if recipe else COMPACT
     depths = tuple(sorted(set(depth or range(1, training.network.layers + 1))))
     weights = tuple(dict.fromkeys(cauchy_weight or Protocol.cauchy_weights))
-    plan = Protocol(training, load_settings(DetectionSettings(), config), folds, repeats, depths, weights)
+    plan = Protocol(
+        training, load_settings(DetectionSettings(), config), folds, repeats, depths, weights, baselines
+    )
     folder, failures = OutputFolder(out, "runs of the paper's protocol"), list[Exception]()
     if data and labels:
         read = read_labels(labels, category or (), rater)

@@ -1,6 +1,5 @@
 """Find the lines of a clip, with the shipped weights or a user's own."""
 
-import hashlib
 import secrets
 from collections.abc import Callable
 from functools import cache
@@ -63,6 +62,7 @@ class Detector:
         self.settings = settings = settings or DetectionSettings()
         learnt = network is None and settings.method not in _WITHOUT_WEIGHTS
         used = {model: load_weights(None, model) for model in ["lungnet"] + [settings.method] * learnt}
+        self.weights_hash = used[settings.method].hash if learnt else None
         if weights is not None:
             own = load_weights(weights, "cpsnet", "dubline", "blines", "lungnet")
             restorer = "your own network" if network else f"the method {settings.method}"
@@ -70,12 +70,11 @@ class Detector:
                 own.model in (*used, "blines"), f"{restorer} takes no weights of {own.model}"
             )
             used[own.model] = own
-        hashes = [part.hash for part in used.values()]
+            self.weights_hash = own.hash
         if network is not None:
-            hashes.append(secrets.token_hex())  # code has no hash, so no earlier result may pass for its own
+            self.weights_hash = secrets.token_hex(8)  # code has no hash, so no result is reused
         elif learnt:
             network = build_denoiser(used[settings.method], precision=settings.precision)
-        self.weights_hash = hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]
         self.reader = Reader(
             _transform(settings, network),
             build_cues(used["blines"]) if "blines" in used else CueParameters(),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lusjax.blines.cpsnet import CPSNet
+from lusjax.blines.dubline import Dubline, DublineSettings
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.training.task import cpsnet_task
 from lusjax.errors import SettingsError
@@ -14,7 +15,7 @@ from lusjax.training.loop import train
 from lusjax.training.sinogram_pairs import PairSettings
 from lusjax.training.task import TrainingSettings
 from lusjax.workflows.detection import Detector
-from lusjax.workflows.train_cpsnet import Recipe
+from lusjax.workflows.train_cpsnet import DublineRecipe, Recipe
 
 COMPACT = Recipe(
     pairs=PairSettings(windows=PairSettings().windows[:1]),
@@ -34,6 +35,7 @@ class Protocol:
     repeats: int = 2
     depths: tuple[int, ...] = tuple(range(1, 11))
     cauchy_weights: tuple[float, ...] = (0.01, 0.0)
+    baselines: bool = True  # whether to test CPS, ADMM and DUBLINE too
 
     def __post_init__(self) -> None:
         layers = self.recipe.network.layers
@@ -61,13 +63,30 @@ def run_protocol(protocol: Protocol, cohort: Cohort, folder: OutputFolder) -> It
                 for depth in [max(protocol.depths)] if arms else protocol.depths:
                     settings = replace(protocol.detection, method="cpsnet", layers=depth)
                     arms[f"lambda {weight:g}, depth {depth}"] = Detector(settings, weights)
+            if protocol.baselines:
+                arms |= _baselines(protocol, cohort, others, folder.root / fold)
             arms[BASELINE] = Detector(replace(protocol.detection, method="radon"))
             for arm, detector in arms.items():
                 name = f"{fold}/{arm.replace(', ', '-').replace(' ', '')}.json"
                 yield Trial(arm, fold, score_fold(detector, cohort, tested, folder, name))
 
 
-def _train(recipe: Recipe, cohort: Cohort, names: Sequence[str], folder: Path) -> Path:
+def _baselines(protocol: Protocol, cohort: Cohort, names: Sequence[str], folder: Path) -> dict[str, Detector]:
+    """The paper's label-free baselines. DUBLINE is trained as CPSNet is, on the clips `names`."""
+    recipe, detection = protocol.recipe, protocol.detection
+    layers = min(recipe.network.layers, DublineSettings().layers)
+    recipe = replace(recipe, network=replace(recipe.network, layers=layers), loss=DublineRecipe().loss)
+    weights = _train(recipe, cohort, names, folder / "dubline", Dubline)
+    return {
+        "CPS": Detector(replace(detection, method="cps")),
+        "ADMM": Detector(replace(detection, method="admm")),
+        "DUBLINE": Detector(replace(detection, method="dubline", layers=layers), weights),
+    }
+
+
+def _train(
+    recipe: Recipe, cohort: Cohort, names: Sequence[str], folder: Path, kind: type[CPSNet] = CPSNet
+) -> Path:
     """Train on some clips. A sixth of their patients choose the epoch."""
     patients = sorted({cohort.patients[name] for name in names})
     SettingsError.unless(
@@ -79,7 +98,7 @@ def _train(recipe: Recipe, cohort: Cohort, names: Sequence[str], folder: Path) -
         for side in (False, True)
     )
     task = cpsnet_task(
-        CPSNet(recipe.network),
+        kind(recipe.network),
         recipe.loss,
         training,
         validation,

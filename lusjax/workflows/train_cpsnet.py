@@ -1,6 +1,6 @@
 """Train CPSNet on unlabelled clips."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import flax.linen as nn
@@ -11,6 +11,7 @@ from lusjax.blines.rnr import RNRLoss
 from lusjax.blines.training.task import SinogramLoss, cpsnet_task
 from lusjax.errors import SettingsError
 from lusjax.io.progress import console
+from lusjax.training.prepared import content_hash
 from lusjax.training.sinogram_pairs import PairSettings
 from lusjax.training.task import OnFailure, Request, Run, Task, TrainingSettings
 from lusjax.workflows.train_clips import ClipSettings, gather_clips
@@ -74,5 +75,5 @@ def make_task(
         recipe.pairs,
         validation_examples=recipe.validation_examples,
         seed=recipe.training.seed,
-        content=content,
+        content=content_hash([content, asdict(loss)]) if isinstance(loss, RNRLoss) else content,
     )

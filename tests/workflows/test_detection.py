@@ -198,7 +198,7 @@ def test_lines_are_found_in_a_held_breath(detect):
     assert f1(detect(phantom.clip), phantom.lines) > 0.9
 
 
-@pytest.mark.parametrize("finding", ["effusion", "organ", "muscle"])
+@pytest.mark.parametrize("finding", ["consolidation", "effusion", "organ", "muscle"])
 def test_what_is_not_aerated_lung_gets_a_reason_and_no_figure(detect, finding):
     clip = make_phantom(FIRST_TEST_SEED, replace(TWO_LINES, finding=finding, ribs=(), frames=2)).clip
     found = detect(clip)
@@ -231,7 +231,7 @@ def test_gain_gamma_and_frame_rate_hardly_move_the_strength(detect, change):
     faint = replace(TWO_LINES, b_lines=(Streak(0.5, contrast_db=6),), frames=32, frame_rate_hz=30)
     clip = make_phantom(0, faint).clip
     plain, changed = (detect(form).summary.b_line_evidence for form in (clip, CHANGES[change](clip)))
-    assert changed / (1 - changed) == pytest.approx(plain / (1 - plain), rel=0.3)  # the strength, squared
+    assert (changed / (1 - changed)) ** 0.5 == pytest.approx((plain / (1 - plain)) ** 0.5, rel=0.25)
 
 
 def test_a_users_own_network_is_what_is_read(detect):

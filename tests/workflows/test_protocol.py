@@ -31,7 +31,9 @@ def run_tiny(tmp_path, run_cli):
 
     def run(*options):
         tiny = ("--recipe", tmp_path / "tiny.toml", "--folds", 2, "--repeats", 1, "--cauchy-weight", 0.01)
-        status, out, err = run_cli("evaluate", "protocol", "--out", tmp_path / "out", *tiny, *options)
+        status, out, err = run_cli(
+            "evaluate", "protocol", "--out", tmp_path / "out", *tiny, "--no-baselines", *options
+        )
         assert status == 0, err
         return out
 
@@ -59,9 +61,11 @@ def test_the_default_arms_are_the_papers_ablations(tmp_path, monkeypatch):
     cohort = Cohort({name: name for name in "abcdef"}, {}, None, "")
     trials = list(protocol.run_protocol(protocol.Protocol(), cohort, OutputFolder(tmp_path, "a test")))
     assert len({trial.fold for trial in trials}) == 6
-    *networks, baseline = (trial.figures for trial in trials if trial.fold == "repeat2-fold3")
+    *networks, cps, admm, dubline, baseline = (
+        trial.figures for trial in trials if trial.fold == "repeat2-fold3"
+    )
     assert networks == [*(("cpsnet", depth, 0.01) for depth in range(1, 11)), ("cpsnet", 10, 0)]
-    assert baseline[0] == "radon"
+    assert (cps[0], admm[0], dubline, baseline[0]) == ("cps", "admm", ("dubline", 5, 0), "radon")
 
 
 def test_a_rerun_on_phantoms_tests_only_what_is_missing(tmp_path, run_tiny, monkeypatch):

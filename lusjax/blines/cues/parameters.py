@@ -21,11 +21,10 @@ class CueParameters:
     min_echo: float = 0.3  # of the pleura that a line starts on
     # Ridges and edges
     min_reach: float = 0.12  # the level in the far half over that near the pleura
-    min_wall_depth: float = 0.12  # as a share of the beams' length
     coherence_power: float = 1.0  # how much stripes that run on sideways, as A-lines do, count against a line
     side_height: float = 0.35  # of a line, at which its sides are drawn
     # Ridges
-    stripe_discount: float = 1.0  # a line fills the troughs between stripes, so those are compared
+    stripe_discount: float = 2.7  # in a picture, the troughs between stripes are compared
     line_beams: float = 1.0  # a thin line's standard deviation
     broad_weight: float = 0.35  # a broad ridge counts for less, being more like the column between ribs
     contrast_floor: float = 0.02
@@ -34,19 +33,21 @@ class CueParameters:
     min_ridge: float = 0.005  # the height of the crest
     min_deep_ridge: float = 0.15  # the deep part's height over the upper part's
     min_echo_beside: float = 0.6  # of the pleura, on one side at least
-    still_weight: float = 0.5  # of a ridge that stays put in a clip, as in a held breath
-    picture_weight: float = 1.0  # of a ridge in a single picture
+    still_weight: float = 0.44  # of a ridge that stays put in a clip, as in a held breath
+    picture_weight: float = 0.93  # of a ridge in a single picture
     # Moving ridges
-    flicker_weight: float = 0.0145
+    flicker_weight: float = 0.0138
     flicker_s: float = 0.2  # a quicker change is flicker
     flicker_floor: float = 0.002
     flicker_power: float = 0.8
     still_s: float = 2.0  # what lasts this long counts as always there
     usual_spread: float = 0.6  # what is always there lies so many mean deviations under the mean
     # Edges
-    edge_weight: float = 1.1
+    edge_weight: float = 1.25
     edge_floor: float = 0.008
-    edge_flicker_power: float = 0.2
+    min_wall_depth: float = 0.12  # as a share of the beams' length
+    min_moving_ridge: float = 0.8  # the strength of one nearby, at which edges count in full
+    still_edge_weight: float = 0.58  # of edges with none
     # White lung
     white_weight: float = 1.0
     band_beams: float = 1.5  # over which the level is averaged

@@ -15,11 +15,12 @@ from lusjax.blines.strips import BEAMS
 
 Profiles = Float[Array, "frame beam"]
 
-BORDER_BEAMS = 4  # at each side, where the sector's own edge passes for a line's
+BORDER_BEAMS = 7  # at each side, where the sector's own edge passes for a line's
 MIN_LAYERS = 3  # of a line must lie in the picture
 USUAL_FLICKER = 0.01  # of a B-line, as a share of the pleura's echo
 USUAL_COHERENCE = 0.75  # the share of a line's stripes that run on into its neighbours
 CREST_BEAMS, FOOT_BEAMS = 3, 5  # within which a beam's crest and foot are looked for
+BAND_BEAMS = 10  # within which a moving ridge belongs to a band
 SIDE_SOFTNESS = 0.04  # of a line's height
 TINY = 1e-4
 
@@ -43,14 +44,11 @@ def cues(
     ridges = across(lung.layers, parameters.line_beams) - across(lung.layers, 3.5 * parameters.line_beams)
     flicker = _flicker(parameters, depth_mean(ridges, view.seen, 0, 5), view)
     moving, still = _ridges(parameters, lung, view, ridges)
-    edges = lung.outline / (lung.stripes + parameters.edge_floor) * jnp.mean(view.seen, axis=0)[None]
-    edges *= jnp.where(view.moving > 0, (flicker + 0.5) ** parameters.edge_flicker_power, 1)
-    still_weight = jnp.where(view.moving > 0, parameters.still_weight, parameters.picture_weight)
-    lines = [
-        parameters.flicker_weight * moving * flicker**parameters.flicker_power / thresholds.flicker,
-        still_weight * still / thresholds.picture,
-        parameters.edge_weight * edges / thresholds.edge,
-    ]
+    moving *= parameters.flicker_weight * flicker**parameters.flicker_power / thresholds.flicker
+    still *= (
+        jnp.where(view.moving > 0, parameters.still_weight, parameters.picture_weight) / thresholds.picture
+    )
+    lines = [moving, still, _edges(parameters, lung, view, moving) / thresholds.edge]
     plausible = _plausible(parameters, lung, view) * _within_sides(parameters, lung, view)
     every = jnp.stack([*(plausible * cue for cue in lines), _white_lung(parameters, lung, view)])
     return every * (_readable(view)[None] * gate(view.echo, parameters.min_echo))[None]
@@ -76,7 +74,8 @@ def _ridges(
     The commonest false B-line is the column between two ribs, which stays put and has shadow on both sides.
     """
     width = parameters.line_beams
-    level = depth_mean(lung.layers, view.seen, 0, 5) - parameters.stripe_discount * lung.stripes
+    level = depth_mean(lung.layers, view.seen, 0, 5)
+    level -= (1 - view.moving) * parameters.stripe_discount * lung.stripes
     narrow, broad = (across(level, 0.8 * w) - brighter_flank(level, 4 * w) for w in (width, 1.8 * width))
     contrast = jnp.maximum(jnp.maximum(narrow, parameters.broad_weight * broad), 0)
     sharpness = (contrast + parameters.contrast_floor) / (lung.stripes + parameters.stripe_floor)
@@ -91,21 +90,28 @@ def _ridges(
     change = ridges - over_time(ridges, view.times_s, parameters.still_s)
     passing = change + parameters.usual_spread * over_time(jnp.abs(change), view.times_s, parameters.still_s)
     # A ridge is scored on its crest, and covers the beams beside that too.
-    return view.moving * _nearby_maximum(sharpness * lasts(passing), 1), _nearby_maximum(
-        sharpness * lasts(ridges), 1
-    )
+    moving, still = (_nearby_maximum(sharpness * lasts(part), 1) for part in (passing, ridges))
+    return view.moving * moving, still
+
+
+def _edges(parameters: CueParameters, lung: Lung, view: LungView, moving_ridges: Profiles) -> Profiles:
+    """A pair of edges, over the stripes between them. In a clip, they count for less where no line moves.
+
+    Under a very thin wall, the view is so deep that a whole rib space is as narrow and as smooth as a band.
+    """
+    edges = lung.outline / (lung.stripes + parameters.edge_floor) * jnp.mean(view.seen, axis=0)[None]
+    nearby = over_time(_nearby_maximum(moving_ridges, BAND_BEAMS), view.times_s, parameters.flicker_s)
+    lifeless = view.moving * (1 - gate(nearby, parameters.min_moving_ridge))
+    resolved = gate(view.wall_depth, parameters.min_wall_depth) ** 0.5
+    return parameters.edge_weight * edges * resolved * parameters.still_edge_weight**lifeless
 
 
 def _plausible(parameters: CueParameters, lung: Lung, view: LungView) -> Profiles:
-    """What holds for every B-line: it reaches the far field, and leaves no A-line standing.
-
-    Under a very thin wall, the view is so deep that a whole rib space is as narrow and as smooth as a line.
-    """
+    """What holds for every B-line: it reaches the far field, and leaves no A-line standing."""
     upper, deep = (depth_mean(lung.layers, view.seen, *layers) for layers in ((0, 2), (3, 6)))
     reach = gate(deep / jnp.maximum(upper, TINY), parameters.min_reach)
     coherence = jnp.clip(lung.layering / (lung.stripes + TINY), 0.5, 1) / USUAL_COHERENCE
-    resolved = gate(view.wall_depth, parameters.min_wall_depth) ** 0.5
-    return reach * resolved / coherence**parameters.coherence_power
+    return reach / coherence**parameters.coherence_power
 
 
 def _within_sides(parameters: CueParameters, lung: Lung, view: LungView) -> Profiles:

@@ -18,12 +18,12 @@ Picture = Float[np.ndarray, "depth beam"]
 DEPTH = np.linspace(0, 1, SHAPE[0], dtype=np.float32)[:, None]
 BEAM = np.linspace(0, 1, SHAPE[1], dtype=np.float32)[None]
 CLASS_SHARES = (0.45, 0.14, 0.09, 0.32)
-WAYS = ("real", "painted", "parenchyma", "layer")  # in which an example is made
+WAYS = ("real", "painted", "parenchyma", "layer", "mirror")  # in which an example is made
 WAY_SHARES = {
-    "aerated": (0.5, 0.5, 0, 0),
-    "consolidation": (0.03, 0.5, 0.22, 0.25),
-    "effusion": (0.1, 0.35, 0, 0.55),
-    "other": (0.5, 0.2, 0.3, 0),
+    "aerated": (0.46, 0.42, 0, 0, 0.12),
+    "consolidation": (0.03, 0.5, 0.22, 0.25, 0),
+    "effusion": (0.1, 0.35, 0, 0.55, 0),
+    "other": (0.5, 0.2, 0.3, 0, 0),
 }
 
 
@@ -51,6 +51,8 @@ def draw_example(pool: Pool, rng: np.random.Generator) -> tuple[Picture, int]:
         picture, _ = _view(pool.real[name], rng)
     elif way == "parenchyma":
         picture = _with_anatomy(_view(lungs, rng)[0], name, rng)
+    elif way == "mirror":
+        picture = _mirrored(_view(lungs if rng.random() < 0.4 else organs, rng)[0], rng)
     elif way == "layer":
         chest, beyond = _view(lungs, rng)[0], _view(lungs if rng.random() < 0.6 else organs, rng)[0]
         filling = rng.uniform(0, 0.08) if name == "effusion" else _with_anatomy(chest, name, rng)
@@ -135,6 +137,20 @@ def _with_layer(
     )
     below = filling + ramp(DEPTH - border, 0, 0.03) * (deeper - filling)
     return chest + ramp(DEPTH, wall, wall + rng.uniform(0.02, 0.1)) * (below - chest)
+
+
+def _mirrored(donor: Picture, rng: np.random.Generator) -> Picture:
+    """The top of `donor` as a wall, and again and again below a smooth pleura, perhaps with a thin B-line."""
+    depth, fading = rng.uniform(0.16, 0.33), rng.uniform(0.6, 0.95)
+    order = DEPTH / depth
+    layers = (donor + 0.15) / (ndimage.gaussian_filter(donor, (2.5, 1)) + 0.15)  # without its anatomy
+    picture = sample(layers, depth * np.abs((order + 1) % 2 - 1) * SHAPE[0], axis=0)
+    picture = picture * np.exp(0.15 * _noise(rng, 6, 6) + rng.uniform(0.05, 0.2) * _noise(rng, 0.5, 3))
+    picture = picture ** rng.uniform(0.6, 1.3) * fading ** np.maximum(order - 1, 0)
+    echoes = np.exp(-(((order - np.maximum(order.round(), 1)) * depth * SHAPE[0] / 0.8) ** 2))
+    picture += rng.uniform(0.5, 1.2) * echoes * (0.7 * fading) ** (order.round() - 1)
+    line = np.exp(-(((BEAM - rng.uniform(-0.3, 1.3)) / rng.uniform(0.015, 0.05)) ** 2)) * (order > 1)
+    return picture + line * (rng.uniform(1, 1.4) * fading ** (order / 2) - picture)
 
 
 def _shadows(rng: np.random.Generator) -> Picture:
