@@ -41,7 +41,9 @@ def errors(name: str, sequence: str, solver: str = "hybrid", point_z_m: float = 
             np.abs(image.z_m - depth_m)[:, None] < SEARCH_WAVELENGTHS * wavelength_m, image.db, -np.inf
         )
 
-    row, column = np.unravel_index(near(point_z_m).argmax(), image.db.shape)
+    # Far to the side, the pleura's grating lobes may be brighter than the point.
+    beside = np.abs(image.x_m - point_x_m) < SEARCH_WAVELENGTHS * wavelength_m
+    row, column = np.unravel_index(np.where(beside, near(point_z_m), -np.inf).argmax(), image.db.shape)
     point_m = np.hypot(image.x_m[column] - point_x_m, image.z_m[row] - point_z_m)
     line = near(wall.pleura_depth_m)
     depths_m = image.z_m[line.argmax(axis=0)][line.max(axis=0) > line.max() - 6]

@@ -21,7 +21,7 @@ from lusjax.simulation.plan import ScanPlan
 
 # The size of a step. Each is taken in proportion to the gradient's sign, so that rounding does not swamp it.
 STEPS = {
-    "attenuation_db_cm_mhz": 0.02,
+    "attenuation_db_cm_mhz": 0.005,
     "speed_m_s": 0.05,
     "air": 2e-5,
     "pulse": 500,

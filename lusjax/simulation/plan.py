@@ -94,7 +94,8 @@ class ScanPlan:
             )
         shared, each = self.solver.prepare(medium, drive)
         record: Callable[[Any], Any] = partial(self.solver.record, shared)
-        if len(chosen) * self._event_bytes > _GRADIENT_BYTES / 2:
+        fills_device = self.solver.events_at_once == 1 and len(chosen) > 1
+        if fills_device or len(chosen) * self._event_bytes > _GRADIENT_BYTES:
             record = jax.checkpoint(record, prevent_cse=False)
         at_once = None if on_cpu() or self.solver.events_at_once == 1 else self.solver.events_at_once
         return self.scan(jax.lax.map(record, _take(each, chosen), batch_size=at_once), chosen)
@@ -120,7 +121,8 @@ class ScanPlan:
         at_once = self.solver.events_at_once
         room = max(int(usable_bytes() / 2 // self._event_bytes), 1) if usable_bytes() < np.inf else at_once
         size = 1 if on_cpu() else min(at_once, room, len(events))
-        threads = min(usable_cores(), _MOST_THREADS, at_once, room) if on_cpu() else min(2, at_once)
+        # One thread more than there are cores has an event ready while another is in Python.
+        threads = min(usable_cores() + 1, _MOST_THREADS, at_once, room) if on_cpu() else min(2, at_once)
         shared, each = self.solver.prepare(medium, drive)
         record = partial(self.solver.record, shared)
 
