@@ -14,6 +14,7 @@ _LEAST_OVER_WALL_DB = 6.0
 _LATEST_PEAK_PERIODS = 8
 _MOST_SILENT = 0.25
 _LEAST_AIR_DB = 24.5  # all that the lung returns, over what a wavelength of the wall does
+_FASCIAE_DB = 11.5
 _FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 9.0, 54.0
 
 _STEP = 0.125
@@ -81,6 +82,8 @@ def check_air(profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_pe
     )
     # A film of fluid that is too thin to be sure of still shortens the yardstick.
     over_db = _db(returned / nearby.mean()) - max(dark_db - _FILM_UNDER_WALL_DB, 0)
+    # So does a wall without fasciae, which usually raise its mean well over its speckle.
+    over_db = min(over_db, _db(returned / darkest) - _FASCIAE_DB)
     NotAssessable.unless(
         over_db >= _LEAST_AIR_DB,
         f"no air is seen: the lung is airless, or hidden by bone or noise. Its echo stands {over_db:.0f} dB "
