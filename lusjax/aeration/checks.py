@@ -14,6 +14,7 @@ _LEAST_OVER_WALL_DB = 6.0
 _LATEST_PEAK_PERIODS = 8
 _MOST_SILENT = 0.25
 _LEAST_AIR_DB = 24.5  # all that the lung returns, over what a wavelength of the wall does
+_THINNEST_WALL_WAVELENGTHS = 16  # a thinner one is hidden by the pleura's own echo, and is no yardstick
 _FASCIAE_DB = 11.5
 _FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 9.0, 54.0
 
@@ -67,13 +68,13 @@ def check_air(profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_pe
         power_profile(window.echoes).argmax() < lead_periods + _LATEST_PEAK_PERIODS,
         "no pleura is seen: a stronger echo lies under the line that was found",
     )
+    if window.pleura.min() < _THINNEST_WALL_WAVELENGTHS:
+        return
     early = window.echoes[:, lead_periods - 3 : lead_periods + 16]
     in_focus = np.mean(np.abs(early.mean(axis=2)) ** 2) / power_profile(early).mean()
     returned = _STEP * profile[_between(-1.5, 8)].sum() / in_focus
     top = -0.75 * window.pleura.min()  # the receiver is not yet open above this
     wall, nearby, nearest = (profile[_between(max(top, -reach), -2.5)] for reach in (128, 30, 14))
-    if not len(wall):
-        return
     darkest = np.percentile(nearest, 25)
     dark_db = _db(np.median(wall) / darkest)
     NotAssessable.unless(
