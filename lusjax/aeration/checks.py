@@ -33,11 +33,12 @@ def check_pleura(
     return profile
 
 
-def check_recording(
-    scan: Scan, window: EchoWindow, echo_m: Float[np.ndarray, " event"], lead_periods: int
-) -> None:
-    """Refuse a record that is cut, mostly silent or clipped."""
-    _check_record(scan, echo_m, lead_periods)
+def check_recording(scan: Scan, window: EchoWindow, echo_m: Float[np.ndarray, " event"]) -> None:
+    """Refuse a record that starts late, is mostly silent or is clipped."""
+    NotAssessable.unless(
+        recorded_m(scan)[0] <= echo_m.min() / 4,
+        "the record starts too late: it must hold most of the chest wall",
+    )
     _check_silence(window)
     _check_clipping(scan, echo_m)
 
@@ -110,14 +111,12 @@ def _check_silence(window: EchoWindow) -> None:
     )
 
 
-def _check_record(scan: Scan, echo_m: Float[np.ndarray, " event"], lead_periods: int) -> None:
-    (top_m, bottom_m), period_m, after = recorded_m(scan), scan.wavelength_m / 2, PERIODS - lead_periods
+def check_length(scan: Scan, echo_m: Float[np.ndarray, " event"], lead_periods: int) -> None:
+    """Refuse a record that ends inside the window."""
+    periods = PERIODS - lead_periods - 4
     NotAssessable.unless(
-        top_m <= echo_m.min() / 4, "the record starts too late: it must hold most of the chest wall"
-    )
-    NotAssessable.unless(
-        bottom_m >= echo_m.max() + (after - 4) * period_m,
-        f"the record ends too soon: it must go on for {after - 4} periods after the pleura's echo",
+        recorded_m(scan)[1] >= echo_m.max() + periods * scan.wavelength_m / 2,
+        f"the record ends too soon: it must go on for {periods} periods after the pleura's echo",
     )
 
 

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 
 from lusjax.aeration.beams import clear_of_ribs, on_one_bright_line, wide_runs
 from lusjax.aeration.calibration import Calibration
-from lusjax.aeration.checks import check_air, check_pleura, check_recording
+from lusjax.aeration.checks import check_air, check_length, check_pleura, check_recording
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, WallImage, find_pleura, wall_picture
 from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, air_logits
 from lusjax.aeration.sequence import Sequence, Standardiser
@@ -158,8 +158,9 @@ class Estimator:
             check_pleura(bmode, runs[0], whole, echo_m, lead_periods)
             raise
         profile = check_pleura(bmode, events, whole, echo_m, lead_periods)
-        check_recording(scan, whole.take(events), echo_m[events], lead_periods)
+        check_recording(scan, whole.take(events), echo_m[events])
         check_air(profile, whole.take(events), lead_periods)
+        check_length(scan, echo_m[events], lead_periods)
         cut = partial(_cut, echo_m=echo_m, events=events, settings=settings)
         window, echo_m = whole.take(events) if settings.segmentation else cut(standard), echo_m[events]
         self.domain.check_geometry(float(np.median(echo_m)), standard.transmits.focus_m[0])
