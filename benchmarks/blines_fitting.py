@@ -35,9 +35,10 @@ FRAMES, STEPS = 8, 300  # of an example for CPSNet, and of its tuning
 
 
 def recovery() -> None:
-    """Spoil every parameter, fit to 60 clips of the design patients, and test on the other patients."""
+    """Spoil every parameter, fit to 60 clips of the design patients, and test on all other patients."""
     cases, reader = covid_blues(), Detector().reader
-    fitted, tested = [case for case in cases if not case.held_out][:60], [c for c in cases if c.held_out]
+    fitted = [case for case in cases if not case.held_out][:60]
+    tested = [case for case in cases if case.patient not in {one.patient for one in fitted}]
     clips = []
     for case in tested:
         try:

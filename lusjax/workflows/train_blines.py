@@ -41,7 +41,7 @@ class Recipe:
     Attributes:
         network: The parameters to start from, without `--init`.
         detection: The settings that the fit is for; give `blines` the same.
-        caution: The weight of each parameter's squared log distance from its start.
+        caution: The weight of each parameter's squared log distance from its shipped value.
         patient_pattern, categories, rater: As the options of `evaluate lines`.
     """
 
@@ -49,7 +49,7 @@ class Recipe:
     detection: DetectionSettings = field(default_factory=DetectionSettings)
     training: TrainingSettings = STEPS
     folds: int = 4
-    caution: float = 0.01
+    caution: float = 0.2
     patient_pattern: str | None = None
     categories: tuple[str, ...] = ()
     rater: str | None = None

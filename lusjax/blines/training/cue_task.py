@@ -49,14 +49,14 @@ class Scores:
 
 
 class Fit:
-    """A study's clips, and the parameters to `start` from. `caution` pulls each back towards its start."""
+    """A study's clips, and the parameters to `start` from. `caution` pulls each to its shipped value."""
 
     def __init__(
         self, clips: Sequence[LabelledClip], start: CueParameters, settings: DetectionSettings, caution: float
     ) -> None:
         self.clips, self.start, self._settings = clips, start, settings
         self._examples = [clip.examples(start, settings) for clip in clips]
-        origin, thresholds = start.variables()["params"], settings.thresholds
+        origin, thresholds = CueParameters().variables()["params"], settings.thresholds
 
         def loss(variables: Variables, example: LabelledLung, *_: object) -> tuple[Array, Variables]:
             distance = sum((variables["params"][name] - origin[name]) ** 2 for name in origin)
