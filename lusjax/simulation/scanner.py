@@ -6,6 +6,7 @@ from lusjax.errors import SettingsError
 from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy, AnatomySettings, make_anatomy, pleura_depths
+from lusjax.simulation.anatomy.lung import DEEPEST_BREAK_M
 from lusjax.simulation.memory import usable_bytes
 from lusjax.simulation.pictured import Picture
 from lusjax.simulation.plan import ScanPlan, solver_named
@@ -61,9 +62,8 @@ def _airless_m(settings: AnatomySettings) -> float:
     """How far under the pleura sound may go before it meets air."""
     if settings.aeration_percent is not None and settings.aeration_percent < _OPAQUE_PERCENT:
         return np.inf
-    return max(
-        (each.depth_m for each in settings.patches if each.aeration_percent < _OPAQUE_PERCENT), default=0
-    )
+    depths_m = [each.depth_m for each in settings.patches if each.aeration_percent < _OPAQUE_PERCENT]
+    return max([*depths_m, DEEPEST_BREAK_M if settings.broken_pleura_share else 0])
 
 
 def _require_room(beams: Beams, solver: str, width_m: float, depth_m: float) -> None:

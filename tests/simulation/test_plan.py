@@ -91,6 +91,12 @@ def test_the_hybrid_solver_follows_the_full_one(anatomy, acquisition, event):
         assert 20 * np.log10(hybrid[part].std() / full[part].std()) == pytest.approx(0, abs=3)
 
 
+def test_a_beam_too_steep_for_the_hybrid_solver_is_sent_to_the_full_one():
+    steep = replace(COARSE.with_probe(SHORT_ARRAY), events=3, span_deg=110)
+    with pytest.raises(SettingsError, match=r"55°.*full solver"):
+        lusjax.plan_scan(lusjax.SimulationSettings("hybrid", 0, LUNG, steep))
+
+
 @pytest.mark.parametrize("name", PROBES)
 def test_a_probe_brings_what_suits_it_but_leaves_what_was_chosen(name):
     suited, chosen = Acquisition().with_probe(name), Acquisition(events=16, aperture=20).with_probe(name)

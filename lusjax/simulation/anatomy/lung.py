@@ -24,6 +24,7 @@ _LAYERS = 24  # cells further than this from a surface count as one layer
 _SAMPLE = np.arange(96), np.arange(-384, 384)  # the rows and columns on which the layers are counted
 _MOST_AIR = 0.97  # beside a patch
 _ANY_SCORE = 100.0  # beyond every cell's, but for those in patches
+DEEPEST_BREAK_M = 2.2e-3  # of the airless pockets under a broken pleura
 CONSOLIDATED_PERCENT = 5  # lung with no more air than this is a consolidation
 
 
@@ -88,7 +89,9 @@ class Lung:
         if not self.broken_share:
             return np.zeros(len(x_m))
         rng = self.noise.child("breaks").generator()
-        width_m, gap, depth_m = rng.uniform([1e-3, 0.5, 0.8e-3], [3e-3, 1.5, 2.2e-3], size=(400, 3)).T
+        width_m, gap, depth_m = rng.uniform(
+            [1e-3, 0.5, 0.8e-3], [3e-3, 1.5, DEEPEST_BREAK_M], size=(400, 3)
+        ).T
         return _scattered_pockets(x_m, width_m, 2e-3 * gap * (1 / self.broken_share - 1), depth_m)[1]
 
     def _foam(self, percent: float | None, band: tuple[np.ndarray, np.ndarray]) -> AirAt:

@@ -15,6 +15,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float
 
+from lusjax.errors import SettingsError
 from lusjax.physics.medium import Medium
 from lusjax.physics.one_way import Handover, Screens, descend, reverberate
 from lusjax.scan import SOUND_SPEED_M_S
@@ -31,6 +32,7 @@ from lusjax.simulation.solvers.spectra import Spectra
 _LEAD_PERIODS = 2  # the slab starts this long before the pulse's soft start is due
 _SLAB_DELAY = 1.01  # the slab's waves are slower than the true ones, so it runs that much longer
 _FASTEST_WALL_M_S = 1580.0
+_STEEPEST_BEAM_DEG = 45  # the screens take every ray to cross a layer squarely
 
 
 class _Shared(NamedTuple):
@@ -97,6 +99,12 @@ class HybridSolver:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, acquisition, grid = setup, setup.acquisition, setup.grid
+        steepest_deg = np.abs(setup.transmits.angles_deg).max()
+        SettingsError.unless(
+            steepest_deg <= _STEEPEST_BEAM_DEG,
+            f"a beam tilts by {steepest_deg:.0f}°, and the hybrid solver follows none past "
+            f"{_STEEPEST_BEAM_DEG}°; use the full solver (--solver full), or a narrower sequence",
+        )
         self.lattice = Lattice(setup)
         self.slabs = slab.Slabs(setup, self.lattice)
         lead_s = (_LEAD_PERIODS + acquisition.cycles / 2) / grid.frequency_hz
