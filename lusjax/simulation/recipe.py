@@ -11,6 +11,8 @@ from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population, Subject
 from lusjax.simulation.variety import Probes
 
+_LONGEST_RECORD_S = 200e-6  # a sector's outer beams meet the pleura far later than the paper's record ends
+
 
 @dataclass(frozen=True)
 class SplitSettings:
@@ -95,7 +97,10 @@ class DatasetSettings:
 
     @cached_property
     def _acquisitions(self) -> dict[str, Acquisition]:
-        return self.probes.acquisitions(self.acquisition, Noise(self.seed, "probes"))
+        usual = self.acquisition
+        if usual.record_s == Acquisition.record_s and not self.whole_record:
+            usual = replace(usual, record_s=_LONGEST_RECORD_S)  # a limit: each ends with LUNA's window
+        return self.probes.acquisitions(usual, Noise(self.seed, "probes"))
 
     @cached_property
     def _turns(self) -> list[str]:

@@ -291,3 +291,20 @@ def test_each_split_covers_the_aerations():
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_shipped_settings_load(path):
     assert load_settings(DatasetSettings(), path) != DatasetSettings()
+
+
+def test_whole_sectors_are_drawn_at_the_default_record(tmp_path):
+    class AcceptedError(Exception):
+        pass
+
+    def stop(events, total):
+        raise AcceptedError
+
+    changes = {
+        "probes": {"names": ["C5-2", "P4-2"]},
+        "population": {"sickness": {"consolidation": 0.05, "effusion": 0.1, "ribs": 0.2}},
+    }
+    settings = merge_settings(DatasetSettings(), changes)
+    with pytest.raises(AcceptedError):
+        make_dataset(tmp_path, 1, settings, progress=stop)
+    assert replace(settings, whole_record=True).acquisition_with(0, "C5-2").record_s == 87.6e-6
