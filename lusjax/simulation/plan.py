@@ -166,6 +166,8 @@ class ScanPlan:
             f"speed_m_s has the shape {np.shape(medium.speed_m_s)}, and the plan's maps have {shape}",
         )
         check_medium(medium, self.grid)
+        if isinstance(self.solver, HybridSolver) and not isinstance(medium.speed_m_s, Tracer):
+            self.solver.check_speeds(np.asarray(medium.speed_m_s))
         for name, values, planned in zip(Drive._fields, drive, self.setup.drive, strict=True):
             SettingsError.unless(
                 np.shape(values) == np.shape(planned),

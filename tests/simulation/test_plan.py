@@ -57,6 +57,12 @@ def test_what_does_not_fit_the_plan_is_refused(plan):
         plan.run(plan.medium._replace(speed_m_s=2 * plan.medium.speed_m_s), plan.drive)
 
 
+def test_a_lung_too_fast_for_the_hybrid_solvers_step_is_refused(plan):
+    in_lung = plan.z_m[:, None] > SMALL["pleura_depth_m"]
+    with pytest.raises(SettingsError, match=r"1825 near the pleura.* full solver"):
+        plan.run(plan.medium._replace(speed_m_s=np.where(in_lung, 1825, plan.medium.speed_m_s)), plan.drive)
+
+
 def test_the_percents_gradient_matches_central_differences():
     strip = lusjax.SimulationSettings(acquisition=Acquisition(events=16, after_pleura_s=LUNA_WINDOW_S))
     plan = lusjax.plan_scan(strip, aeration_percent=40, pleura_depth_m=0.01)

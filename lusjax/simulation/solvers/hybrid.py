@@ -126,6 +126,14 @@ class HybridSolver:
         round_trip_s = 2 * mirror_row * grid.cell_m / self.wall.speed_m_s
         self.round_trips = max(2, ceil(record_s / round_trip_s - 0.25))
 
+    def check_speeds(self, speed_m_s: Float[np.ndarray, "z x"]) -> None:
+        """Refuse a lung that is too fast for the slabs, whose step is longer than that of the plan's grid."""
+        slabs, mirror = self.slabs, self.wall.mirror
+        strip, (height, width) = self.setup.window(speed_m_s, slabs.rows, self.lattice.span), slabs.shape
+        in_slabs = max(strip[row : row + height, left : left + width].max() for row, left in slabs.corners)
+        slab.check_speed(in_slabs, slabs.grid)
+        slab.check_speed(speed_m_s.take(mirror.cells).max(), mirror.grid)
+
     def prepare(self, medium: Medium, drive: Drive) -> tuple[tuple[_Shared, Medium], _Event]:
         """What all events share, and what each has of its own, stacked."""
         setup, lattice, slabs, spectra = self.setup, self.lattice, self.slabs, self.spectra

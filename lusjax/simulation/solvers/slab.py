@@ -14,8 +14,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float, Integer
 
+from lusjax.errors import SettingsError
 from lusjax.physics.adjoint import echo_rows
 from lusjax.physics.medium import Grid, Medium
+from lusjax.physics.stencil import courant_limit
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, burst, ramp
 from lusjax.simulation.anatomy.tissues import Label
@@ -117,6 +119,16 @@ def slab_grid(setup: Setup, *, bone: bool) -> Grid:
     return Grid(cell_m, step_s, frequency_hz, order=2, relaxations=0, layer_cells=_LAYER_CELLS)
 
 
+def check_speed(fastest_m_s: float, grid: Grid) -> None:
+    """Refuse a speed at which a slab on this grid would be unstable."""
+    limit_m_s = courant_limit(grid.order, grid.courant) * grid.cell_m / grid.step_s
+    SettingsError.unless(
+        fastest_m_s <= limit_m_s,
+        f"speed_m_s is {fastest_m_s:.0f} near the pleura, where the hybrid solver's step is unstable over "
+        f"{limit_m_s:.0f}: give that speed in the anatomy's tissues, or use the full solver",
+    )
+
+
 @tuned(ONE_CORE, "shape")
 def cut(strip: Medium, corner: Integer[Array, " 2"], *, shape: tuple[int, int]) -> Medium:
     """One slab of the strip."""
@@ -148,12 +160,12 @@ class Mirror:
         columns, self.blocks = np.array(lattice.span), len(lattice.columns)
         rows = np.arange(-lattice.clearance - _PLANE_ROW, depth + _LAYER_CELLS)[:, None]
         rows = np.clip(rows + setup.pleura_rows(columns), 0, len(setup.anatomy.labels) - 1)
-        self._cells = rows * len(setup.anatomy.pleura_row) + setup.inside(columns)
-        self.grid = slab_grid(setup, bone=(setup.anatomy.labels.take(self._cells) == Label.BONE).any())
+        self.cells = rows * len(setup.anatomy.pleura_row) + setup.inside(columns)
+        self.grid = slab_grid(setup, bone=(setup.anatomy.labels.take(self.cells) == Label.BONE).any())
 
     def reflection(self, medium: Medium, spectra: Spectra) -> Complex[Array, "frequency block"]:
         """How each place returns a plane wave."""
-        flat = jax.tree.map(lambda values: values.ravel()[self._cells], medium)
+        flat = jax.tree.map(lambda values: values.ravel()[self.cells], medium)
         periods = np.arange(0, _MIRROR_PERIODS, self.grid.step_s * self.grid.frequency_hz)
         pulse = jnp.asarray(burst(periods - 0.5, 1.0)[:, None], "float32")
         echo = _echo(flat, jnp.tile(pulse, (1, self.blocks)), grid=self.grid, every=2)
