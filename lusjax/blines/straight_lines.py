@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 from lusjax.blines.profiles import ramp, ridge
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.transform import LineTransform
-from lusjax.lines import BLine, FrameLines, Polyline
+from lusjax.lines import MOST_LINES, BLine, FrameLines, Polyline
 from lusjax.sector import Sector
 
 ANGLE_STEP_DEG = 0.5
@@ -63,7 +63,9 @@ def read_straight_lines(
             a_lines.append(across(*np.unravel_index(near.argmax(), near.shape)))
     b_lines = _b_lines(crop, (tilts[tilt], offset), _window(settings.vertical_deg), transform)
     percent = min(100.0, 100 * sum(line.width_px for line in b_lines) * float(crop.scale) / crop.width)
-    return FrameLines(0, None, across(tilt, offset), tuple(a_lines), tuple(b_lines), len(b_lines), percent)
+    return FrameLines(
+        0, None, across(tilt, offset), tuple(a_lines), tuple(b_lines), min(len(b_lines), MOST_LINES), percent
+    )
 
 
 def _crop(picture: UInt8[np.ndarray, "row column"], sector: Sector, shape: tuple[int, int]) -> _Crop:

@@ -43,7 +43,7 @@ def visible_clip(stream: ClipStream, lines: ClipLines, given: Sector | None = No
         return None
     survey = survey_clip(stream)
     try:
-        views = _sure_views(survey, given)
+        views = _sure_views(survey, given, lines.summary.assessable)
     except NotAssessable:
         return None
     if len(views[0].frames) == 1 and not (lines.summary.assessable or stream.sector):
@@ -59,7 +59,7 @@ def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
         NotAssessable: The clip has none.
     """
     survey = survey_clip(stream)
-    view = _sure_views(survey, None)[0]
+    view = _sure_views(survey, None, is_lung=False)[0]
     shown, frames = visible_views(survey, [view]).stream, set(view.frames.tolist())
 
     def chunks() -> Iterator[Clip]:
@@ -68,8 +68,10 @@ def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
     return replace(shown, chunks=chunks), view.sector
 
 
-def _sure_views(survey: Survey, given: Sector | None) -> list[View]:
-    views = [view for view in find_views(survey, given) if not view.doubtful]
+def _sure_views(survey: Survey, given: Sector | None, is_lung: bool) -> list[View]:
+    views = [
+        view for view in find_views(survey, given) if not view.like_a_page and (is_lung or not view.doubtful)
+    ]
     NotAssessable.unless(views, "its scan cannot be told from a page of text")
     return views
 
@@ -88,14 +90,18 @@ def visible_views(survey: Survey, views: list[View]) -> Visible:
             text[view.frames] = _text_cells(survey, view)
 
     def chunks() -> Iterator[Clip]:
-        start = 0
+        start, last, clear = 0, -1, anywhere
         for chunk in stream:
             frames = np.zeros(chunk.frames.shape, np.uint8)
             for index, (frame, shown) in enumerate(zip(chunk.frames, frames, strict=True), start):
-                if (mask := masks.get(index)) is not None:
-                    if text[index].any():
-                        mask = mask & ~enlarged(text[index], survey.cell, mask.shape)
-                    np.multiply(frame[survey.region], mask, out=shown[survey.region])
+                if (mask := masks.get(index)) is None:
+                    continue
+                if mask is not masks.get(last) or not np.array_equal(text[index], text[last]):
+                    clear, last = (
+                        (mask & ~enlarged(text[index], survey.cell, mask.shape)).view(np.uint8),
+                        index,
+                    )
+                np.multiply(frame[survey.region], clear, out=shown[survey.region])
             start += len(frames)
             yield replace(chunk, frames=frames, coloured=None)
 
@@ -106,4 +112,5 @@ def _text_cells(survey: Survey, view: View) -> Cells:
     """The cells of a view's frames that may hold writing, and those around them."""
     ink = inked_cells(survey, view.frames, survey.cells(view.echoes)) | survey.cells(view.graphics.faint)
     hold = 2 * round(HOLD_S * frame_rate_hz(survey.times_s)) + 1
-    return whole_words(dilated(ink.reshape(len(ink), -1), (hold, 1)).reshape(ink.shape))
+    held = dilated(ink.reshape(len(ink), -1), (hold, 1)).reshape(ink.shape)
+    return whole_words(held, survey.cells(view.graphics.still))

@@ -145,3 +145,11 @@ def test_the_b_lines_of_a_small_picture_are_not_taken_for_writing():
     streaks = tuple(Streak(beam) for beam in (0.3, 0.4, 0.5, 0.6, 0.7))
     clip = make_phantom(0, PhantomSettings(shape=(128, 160), frames=12, b_lines=streaks)).clip
     assert shown(clip)[clip.frames > 150].astype(bool).mean() > 0.8
+
+
+def test_a_name_that_runs_down_the_scan_late_in_the_clip_is_blanked():
+    page = Image.new("L", scan(0).frames.shape[1:])
+    ImageDraw.Draw(page).text((40, 100), "MARROWBY, Tilda 1961", 255, font_size=12)
+    text, frames = np.asarray(page).T, scan(0).frames.copy()
+    frames[8:] = np.maximum(frames[8:], text)
+    assert not shown(Clip(frames))[8:, text > 0].any()

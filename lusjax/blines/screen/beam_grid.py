@@ -41,11 +41,12 @@ class BeamGrid:
         self.valid = (counts >= 0.5 * math.prod(fine)).reshape(shape)
         cells, pixels = cells[inside], pixels[inside]
         weights = (self.valid.ravel()[cells] / (255 * counts[cells])).astype(np.float32)
-        self._matrix = sparse.csr_array((weights, (cells, pixels)), (counts.size, math.prod(picture_shape)))
+        self._pixels, columns = np.unique(pixels, return_inverse=True)  # a large picture has many unread
+        self._matrix = sparse.csr_array((weights, (cells, columns)), (counts.size, len(self._pixels)))
 
     def resample(self, frames: Real[np.ndarray, "frame row column"]) -> Float[np.ndarray, "frame depth beam"]:
         """Pictures of grey levels 0–255 to grids of 0–1, with 0 outside the picture."""
-        grids = [self._matrix @ frame.ravel().astype(np.float32) for frame in frames]
+        grids = [self._matrix @ frame.take(self._pixels).astype(np.float32) for frame in frames]
         return np.reshape(grids, (len(frames), *self.shape))
 
     def extended(self, grids: Float[np.ndarray, "frame depth beam"]) -> Float[np.ndarray, "frame depth beam"]:

@@ -23,6 +23,7 @@ FAINT_INK = 16  # ink only if it is opaque and still
 SPECKLE_MARGIN = 5  # on coarse pictures, ink must also have this many times the speckle's usual contrast
 OPAQUE_SHARE = 0.3  # of its contrast, by which opaque ink may vary through noise and compression
 LEAST_CHANGE = 6  # grey levels, by which a moving scan varies around ink that does not
+REACHES = (2, 3, 5, 8, 13, 21, 34, 55, 89)  # pixels to each side, from which ink is filled in
 TINTED_SHARE = 0.7  # of the pixels as bright as the coloured ones
 FLANK_SHARE = 0.35  # of a stroke's contrast; what stands out that much beside it belongs to it
 
@@ -90,7 +91,14 @@ class Graphics:
             part, least = np.ascontiguousarray(picture[box]), max(FAINT_INK, FLANK_SHARE * self.contrast)
             moving = (_lines(part, self.gap) >= least) & (_standing_out(part, self.gap) >= least)
             ink[box] |= dilated(moving, 2 * self.gap + 3) & self.lanes[box]
-        return _filled(picture, ink) if ink.any() else picture
+        if not ink.any():
+            return picture
+        near = tuple(
+            slice(max(0, side.start - REACHES[-1]), side.stop + REACHES[-1]) for side in box_around(ink)
+        )
+        result = picture.copy()
+        result[near] = _filled(picture[near], ink[near])
+        return result
 
 
 def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
@@ -166,7 +174,7 @@ def _filled(picture: Picture, ink: Mask) -> Picture:
     """Give each pixel of ink the mean of the nearest two clear ones that face each other across it."""
     result, (height, width) = picture.copy(), picture.shape
     rows, columns = np.divmod(np.flatnonzero(ink), width)
-    for reach in (2, 3, 5, 8, 13, 21, 34, 55, 89):
+    for reach in REACHES:
         for down, across in ((0, reach), (reach, 0)):
             before = (np.maximum(rows - down, 0), np.maximum(columns - across, 0))
             after = (np.minimum(rows + down, height - 1), np.minimum(columns + across, width - 1))
@@ -175,5 +183,6 @@ def _filled(picture: Picture, ink: Mask) -> Picture:
             rows, columns = rows[~clear], columns[~clear]
         if len(rows) == 0:
             break
-    result[rows, columns] = picture.min()
+    if len(rows):
+        result[rows, columns] = picture.min()
     return result

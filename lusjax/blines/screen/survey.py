@@ -15,7 +15,7 @@ from lusjax.clip import ClipStream
 
 CELLS = 64  # along a thumbnail's longer side
 SAMPLES = 16  # between this many frames and twice as many are kept, spread over the clip
-SAMPLE_PIXELS = 70_000_000  # but fewer where they would hold more than this
+SAMPLE_PIXELS = 50_000_000  # but fewer where they would hold more than this
 BLANK_RANGE = 4  # grey levels
 USUAL_FRAME_RATE_HZ = 25.0  # sets the filters' lengths for a clip without times
 

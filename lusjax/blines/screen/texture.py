@@ -79,8 +79,8 @@ def grain(soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.abs(down), np.abs(across)
 
 
-def may_be_a_page(frames: Frames, pane: Mask) -> bool:
-    """Whether it may be blurred print, whose lines pass for speckle.
+def may_be_a_page(frames: Frames, pane: Mask) -> tuple[bool, bool]:
+    """Whether it is likely to be blurred print, whose lines pass for speckle, and whether it possibly is.
 
     A body has bright and dark parts that outweigh its grain, where a page is even. A page also moves whole.
     """
@@ -90,7 +90,7 @@ def may_be_a_page(frames: Frames, pane: Mask) -> bool:
     fine = (soft - blurred(soft, 13)) * inside
     whole = tiles(pane[box], side).all(axis=-1)
     if whole.sum() < 4 or not inside.any():
-        return True
+        return True, True
     levels, plane = (
         np.median(tiles(soft[1], side), axis=-1)[whole],
         np.c_[np.argwhere(whole), np.ones(whole.sum())],
@@ -101,7 +101,7 @@ def may_be_a_page(frames: Frames, pane: Mask) -> bool:
     first, _, last = np.sign(fine) * np.sqrt(np.abs(fine))
     match = fft.irfft2(fft.rfft2(first).conj() * fft.rfft2(last), first.shape).max()
     rigid = match > RIGID_MATCH * np.linalg.norm(first) * np.linalg.norm(last)
-    return bool(anatomy < LEAST_ANATOMY * (1.8 if rigid else 1))
+    return bool(anatomy < LEAST_ANATOMY), bool(rigid and anatomy < 2 * LEAST_ANATOMY)
 
 
 def is_m_mode(frames: Frames, pane: Mask) -> bool:

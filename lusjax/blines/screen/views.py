@@ -52,7 +52,8 @@ class View:
         echoes: The pixels that were found to be ultrasound, graphics and all.
         blocked: Those of a bright background or banner, which must not pass for echoes.
         hidden: Those under ink or writing, in the sketch.
-        doubtful: Whether it may be a blurred page after all. It is analysed, but not shown.
+        like_a_page: Whether it looks like blurred print after all. It is analysed, but not shown.
+        doubtful: Whether it is nearly as even as a page, and moves no more than one.
     """
 
     frames: Indices
@@ -62,12 +63,15 @@ class View:
     blocked: Mask
     hidden: Mask
     region: tuple[slice, slice]
+    like_a_page: bool = False
     doubtful: bool = False
 
     def erase_graphics(self, picture: Picture) -> Picture:
         """A whole picture without the graphics over the scan."""
         part = picture[self.region]
         if (erased := self.graphics.erase(part)) is not part:
+            if erased.shape == picture.shape:
+                return erased
             picture = picture.copy()
             picture[self.region] = erased
         return picture
@@ -185,14 +189,22 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     echoes, blocked = (
         enlarged(mask, stride, shape) for mask in (echoes, bright_surround(pane, mean, background))
     )
-    doubtful = may_be_a_page(frames[:, ::stride, ::stride], echoes[::stride, ::stride])
+    like_a_page, doubtful = may_be_a_page(frames[:, ::stride, ::stride], echoes[::stride, ::stride])
     # A menu may open without a cut.
     words = opened(closed(_written(survey, live, pane), 3), (1, 7)) & survey.cells(echoes)
     covered = words.sum(axis=(1, 2)) / survey.cells(echoes).sum()
     clear = scene.trimmed | (covered <= np.percentile(covered, 20) + 2.5 * MENU_SHARE)
     hidden = ink | enlarged(words[clear].mean(axis=0) > 0.5, survey.cell // stride, mean.shape)
     return View(
-        live[clear], sector, echoes, graphics.within(echoes), blocked, hidden, survey.region, doubtful
+        live[clear],
+        sector,
+        echoes,
+        graphics.within(echoes),
+        blocked,
+        hidden,
+        survey.region,
+        like_a_page,
+        doubtful,
     )
 
 

@@ -29,12 +29,12 @@ def inked_cells(survey: Survey, frames: Indices, scan: Mask) -> Cells:
     return sharp | opened(closed(strong, (1, 3)), (1, 3))
 
 
-def whole_words(ink: Cells) -> Cells:
-    """Inked cells and those around them, but for long upright lines."""
-    rules = opened(closed(ink, (3, 1)), (RULE_CELLS, 1)) & ~opened(closed(ink, (1, 3)), (1, 3))
+def whole_words(ink: Cells, still: Mask) -> Cells:
+    """Inked cells and those around them, but a long upright line in `still` cells gets no margin."""
+    rules = opened(closed(ink, (3, 1)), (RULE_CELLS, 1)) & ~opened(closed(ink, (1, 3)), (1, 3)) & still
     marks = closed(ink & ~rules, (1, WORD_CELLS[1]))
     words, lines = opened(marks, (1, 3)), opened(closed(marks, (1, 11)), (3, 11))
-    return dilated(marks, 3) | dilated(words, WORD_CELLS) | dilated(lines, LARGE_CELLS)
+    return ink | dilated(marks, 3) | dilated(words, WORD_CELLS) | dilated(lines, LARGE_CELLS)
 
 
 def _local_median(values: np.ndarray, scan: Mask) -> np.ndarray:

@@ -86,6 +86,11 @@ def test_a_change_of_depth_starts_a_segment_with_its_own_sector():
     assert min(likeness(segment, scan(1)) for segment in (first, second)) > 0.9
 
 
+def test_a_change_of_depth_voids_the_files_one_scale():
+    clip = replace(make_screen(scan(1), 0, ["depth_change"]).clip, pixel_spacing_m=(3e-4, 3e-4))
+    assert read(clip).clip.pixel_spacing_m is None
+
+
 def test_a_clip_that_is_frozen_throughout_is_read_as_one_picture():
     [segment] = read(Clip(scan(1).frames[[3] * 20])).segments
     assert len(segment.frames) == 1
