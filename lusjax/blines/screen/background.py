@@ -131,9 +131,10 @@ def _surfaces(mean: Level, flicker: Level, down: Level, across: Level) -> list[t
         if on.mean() < SURFACE_SHARE:
             break
         noise = _is_noise(*(np.median(values[on]) for values in (levels, motion, down, across)))
-        surrounds = (
-            on[: len(on) // 2].mean() > SURFACE_SHARE and hull(on)[~plain].sum() > 0.3 * (~plain).sum()
-        )
+        # Beside a clean background, a noisy one must enclose nearly all, or it is the scan's own shadows.
+        suspect = np.median(motion[on]) > 0.3 and (motion < 0.02).mean() > SURFACE_SHARE
+        enclosed = hull(on)[~plain].sum() / max(1, (~plain).sum())
+        surrounds = on[: len(on) // 2].mean() > SURFACE_SHARE and enclosed > (0.85 if suspect else 0.3)
         if noise and surrounds:
             surface = (
                 _quadratic_terms(*(np.indices(mean.shape, np.float32) + 0.5) / max(mean.shape)) @ weights
