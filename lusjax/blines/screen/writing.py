@@ -34,7 +34,8 @@ def whole_words(ink: Cells, still: Mask) -> Cells:
     rules = opened(closed(ink, (3, 1)), (RULE_CELLS, 1)) & ~opened(closed(ink, (1, 3)), (1, 3)) & still
     marks = closed(ink & ~rules, (1, WORD_CELLS[1]))
     words, lines = opened(marks, (1, 3)), opened(closed(marks, (1, 11)), (3, 11))
-    return ink | dilated(marks, 3) | dilated(words, WORD_CELLS) | dilated(lines, LARGE_CELLS)
+    turned = dilated(opened(closed(marks, (11, 1)), (RULE_CELLS, 1)), (11, 5))  # a line that runs down
+    return ink | turned | dilated(marks, 3) | dilated(words, WORD_CELLS) | dilated(lines, LARGE_CELLS)
 
 
 def _local_median(values: np.ndarray, scan: Mask) -> np.ndarray:
