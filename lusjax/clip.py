@@ -1,7 +1,7 @@
 """B-mode clips, whole or in chunks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,7 @@ class ClipStream:
 
     Attributes:
         sector: The scan sector, where it is known and need not be found. The others are as in `Clip`.
+        memo: What a pass over the frames has found, so that the next user of this stream needs none.
     """
 
     chunks: Callable[[], Iterator[Clip]]
@@ -79,6 +80,7 @@ class ClipStream:
     sector: Sector | None = None
     not_b_mode: str | None = None
     slicer_spacing_m: tuple[float, float] | None = None
+    memo: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[Clip]:
         return self.chunks()

@@ -43,7 +43,7 @@ def visible_clip(stream: ClipStream, lines: ClipLines, given: Sector | None = No
         return None
     survey = survey_clip(stream)
     try:
-        views = _sure_views(survey, given, lines.summary.assessable)
+        views = _sure_views(survey, given, {frame.index for frame in lines.frames if frame.pleura})
     except NotAssessable:
         return None
     if len(views[0].frames) == 1 and not (lines.summary.assessable or stream.sector):
@@ -59,7 +59,7 @@ def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
         NotAssessable: The clip has none.
     """
     survey = survey_clip(stream)
-    view = _sure_views(survey, None, is_lung=False)[0]
+    view = _sure_views(survey, None, with_pleura=set())[0]
     shown, frames = visible_views(survey, [view]).stream, set(view.frames.tolist())
 
     def chunks() -> Iterator[Clip]:
@@ -68,9 +68,12 @@ def longest_scan(stream: ClipStream) -> tuple[ClipStream, Sector]:
     return replace(shown, chunks=chunks), view.sector
 
 
-def _sure_views(survey: Survey, given: Sector | None, is_lung: bool) -> list[View]:
+def _sure_views(survey: Survey, given: Sector | None, with_pleura: set[int]) -> list[View]:
+    """The views that are surely scans. A doubtful one needs a pleura in one of its own frames."""
     views = [
-        view for view in find_views(survey, given) if not view.like_a_page and (is_lung or not view.doubtful)
+        view
+        for view in find_views(survey, given)
+        if not view.like_a_page and not (view.doubtful and with_pleura.isdisjoint(view.frames.tolist()))
     ]
     NotAssessable.unless(views, "its scan cannot be told from a page of text")
     return views

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from lusjax.io.results import lines_to_record
@@ -57,11 +57,12 @@ def analyse_study(
     """
     opener = Opener(pixel_mm, rate_hz, join_frames)
     wanted = {PICTURE: report, VIEW: report, VIDEO: video}
-    illustrator = Illustrator(opener.open, detector.settings.sector)
+    open_clip = lru_cache(1)(opener.open)  # the pictures reuse the analysis's survey of the screen
+    illustrator = Illustrator(open_clip, detector.settings.sector)
     job = Job(
         command="blines",
         why_skipped=why_not_a_source,
-        analyse=lambda path: (lines_to_record(detector(opener.open(path))), {}),
+        analyse=lambda path: (lines_to_record(detector(open_clip(path))), {}),
         figures=lambda record: {**record["summary"], "frames": len(record["frames"])},
         columns=SUMMARY_COLUMNS,
         provenance={**detector.provenance, "assumed": opener.assumed},

@@ -42,7 +42,8 @@ class BeamGrid:
         cells, pixels = cells[inside], pixels[inside]
         weights = (self.valid.ravel()[cells] / (255 * counts[cells])).astype(np.float32)
         self._pixels, columns = np.unique(pixels, return_inverse=True)  # a large picture has many unread
-        self._matrix = sparse.csr_array((weights, (cells, columns)), (counts.size, len(self._pixels)))
+        places = (cells.astype(np.int32), columns.astype(np.int32))
+        self._matrix = sparse.csr_array((weights, places), (counts.size, len(self._pixels)))
 
     def resample(self, frames: Real[np.ndarray, "frame row column"]) -> Float[np.ndarray, "frame depth beam"]:
         """Pictures of grey levels 0–255 to grids of 0–1, with 0 outside the picture."""

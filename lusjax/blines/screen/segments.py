@@ -78,7 +78,6 @@ def read_screen(clip: ClipStream, grid_shape: tuple[int, int] | None, given: Sec
         screen = Screen(survey.clip, survey.times_s, tuple(_views(survey, given)))
     except NotAssessable as refusal:
         return Screen(survey.clip, survey.times_s, reason=str(refusal))
-    del survey
     if len(screen.views) > 1:  # the depth may have changed, and a file has one scale
         screen = replace(screen, clip=replace(screen.clip, pixel_spacing_m=None))
     if grid_shape is None:

@@ -49,6 +49,12 @@ class Survey:
 
 def survey_clip(clip: ClipStream) -> Survey:
     """Read a clip once. The survey's `clip` has no region or scale if the header's proves stale."""
+    if "survey" not in clip.memo:
+        clip.memo["survey"] = _survey(replace(clip))  # a copy, so that the memo dies with the stream
+    return clip.memo["survey"]
+
+
+def _survey(clip: ClipStream) -> Survey:
     if clip.region and is_stale(clip.region, next(iter(clip)).frames):
         clip = replace(clip, region=None, pixel_spacing_m=None)
     top, left, bottom, right = clip.region or (0, 0, *clip.shape)
