@@ -57,7 +57,8 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, value in asdict(self.network).items():
             SettingsError.unless(0 < value < 1e6, f"network.{name} must be positive, not {value}")
-        SettingsError.unless(self.folds >= 2 and self.caution >= 0, "folds must be at least 2, and caution 0")
+        SettingsError.unless(self.folds >= 2, "folds must be at least 2")
+        SettingsError.unless(self.caution >= 0, "caution must not be negative")
         SettingsError.unless(
             self.detection.identification == "tracked", "the paper's identification has no cues"
         )
