@@ -15,7 +15,7 @@ from lusjax.io.clips import find_clips
 from lusjax.settings import load_settings
 from lusjax.training.loop import train
 from lusjax.training.task import Request
-from lusjax.workflows.train_lungnet import Recipe, plan_run
+from lusjax.workflows.train.lungnet import Recipe, plan_run
 
 RECIPE = load_settings(Recipe(), Path(__file__).parents[1] / "configs/lungnet_shipped.toml")
 FOLDS = {

@@ -164,9 +164,9 @@ def protocol(
     """Run the CPSNet paper's protocol: 3 folds by patient, twice, with its ablations over depth and λ."""
     from lusjax.blines.settings import DetectionSettings
     from lusjax.evaluation.labels import read_labels
-    from lusjax.evaluation.output import format_record
     from lusjax.evaluation.protocol import format_trials, labelled_cohort, phantom_cohort
     from lusjax.io.progress import console
+    from lusjax.io.results import format_record
     from lusjax.settings import load_settings
     from lusjax.study.output_folder import OutputFolder
     from lusjax.workflows.protocol import COMPACT, Protocol, run_protocol

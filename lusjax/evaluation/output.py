@@ -1,20 +1,17 @@
 """An evaluation as text for the terminal, and as files."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lusjax import __version__
 from lusjax.evaluation.labels.label import Label
 from lusjax.io.progress import printable
-from lusjax.io.results import plain
+from lusjax.io.results import format_record, plain
 from lusjax.io.tables import format_table
 from lusjax.metrics.agreement import Agreement
 from lusjax.metrics.study import Case, Evaluation, Tolerance
 from lusjax.report.agreement import PLOT, bland_altman_png, confusion_tables, figure_tables
 from lusjax.study.output_folder import OutputFolder
 
-FORMAT_VERSION = 1
 FIGURES, CASES = "evaluation.json", "clips.csv"
 NAMES = {"auc": "AUC", "f1": "F1", "f2": "F2", "proxy_map": "proxy mAP"}
 _SUMMARY = ("assessable", "reason", "b_line_evidence", "b_line_count", "lus_score")
@@ -56,12 +53,6 @@ def format_rows(rows: Sequence[Sequence[str]]) -> str:
     """Rows of cells as aligned text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def format_record(record: Mapping[str, Any]) -> str:
-    """A record as JSON, under the versions of its format and of the package."""
-    versions = {"format_version": FORMAT_VERSION, "lusjax_version": __version__}
-    return json.dumps(plain({**versions, **record}), indent=1, allow_nan=False) + "\n"
 
 
 def write_evaluation(

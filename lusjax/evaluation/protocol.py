@@ -14,9 +14,10 @@ from lusjax.clip import Clip
 from lusjax.errors import SettingsError
 from lusjax.evaluation.findings import LineFinder, clip_findings, find_sources
 from lusjax.evaluation.labels.label import Label
-from lusjax.evaluation.output import NAMES, format_record, format_rows
+from lusjax.evaluation.output import NAMES, format_rows
 from lusjax.evaluation.pairing import pair_labels, score_study
 from lusjax.evaluation.phantoms import phantom_truth
+from lusjax.io.results import format_record
 from lusjax.metrics.study import Case, Tolerance, Truth, score_clip, summarise
 from lusjax.simulation.phantom import make_phantom, random_settings
 from lusjax.study.output_folder import OutputFolder

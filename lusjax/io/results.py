@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from lusjax import __version__
 from lusjax.errors import LusjaxError
 from lusjax.lines import ClipLines
 
 FORMAT_VERSION = 1
+RECORD_VERSION = 1
 
 Record = dict[str, Any]
 _CLIP_LINES = TypeAdapter(ClipLines)
@@ -41,6 +43,12 @@ def format_result(source: str, record: Mapping[str, Any]) -> str:
 
     fields = {"format_version": FORMAT_VERSION, "source": source, **record}
     return "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in fields.items()) + "\n}\n"
+
+
+def format_record(record: Mapping[str, Any]) -> str:
+    """An evaluation or an agreement as JSON, under the versions of its format and of the package."""
+    versions = {"format_version": RECORD_VERSION, "lusjax_version": __version__}
+    return json.dumps(plain({**versions, **record}), indent=1, allow_nan=False) + "\n"
 
 
 def read_result(path: Path) -> Record:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lusjax.io.results import lines_to_record
 from lusjax.report.illustrator import DRAWINGS, PICTURE, VIDEO, Illustrator
+from lusjax.report.overviews import SUMMARY_COLUMNS, require_free_overviews, write_overviews
 from lusjax.report.page import REPORT, VIEW
 from lusjax.study.exams.adding import ExamTable
 from lusjax.study.listing import Listing
@@ -16,7 +17,6 @@ from lusjax.study.protocols import TOTALS, ZONES
 from lusjax.study.sources import why_not_a_source
 from lusjax.workflows.batch import Batch, Job
 from lusjax.workflows.detection import Detector
-from lusjax.workflows.overviews import SUMMARY_COLUMNS, require_free_overviews, write_overviews
 
 
 def analyse_study(

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.tables import Row, read_table
+from lusjax.report.overviews import SUMMARY_COLUMNS, require_free_overviews, write_overviews
 from lusjax.report.page import REPORT
 from lusjax.study.clip_index import ClipIndex, clip_check
 from lusjax.study.listing import SKIPPED, SUMMARY, Entry, Listing
 from lusjax.study.overview import Overview, is_pseudonymised, results_folder
 from lusjax.study.readings import FIGURES, Reading, rater_key
 from lusjax.study.readings.tables import COLUMNS, FILE, reading_of
-from lusjax.workflows.overviews import SUMMARY_COLUMNS, require_free_overviews, write_overviews
 
 _FAULTS_SHOWN = 10
 # In a table that can only be of readings, these shorter headings are clear too.

@@ -27,11 +27,11 @@ from lusjax.evaluation.aeration.scores import (
     score_map,
     summarise,
 )
-from lusjax.evaluation.output import FIGURES, format_record, format_rows
+from lusjax.evaluation.output import FIGURES, format_rows
 from lusjax.io.datasets import dataset_folders, dataset_paths
 from lusjax.io.percents import read_percents
 from lusjax.io.progress import progress_bar
-from lusjax.io.results import plain
+from lusjax.io.results import format_record, plain
 from lusjax.io.scans import read_scan
 from lusjax.io.tables import format_table
 from lusjax.io.weights import load_weights

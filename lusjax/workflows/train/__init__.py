@@ -44,16 +44,16 @@ MODELS = {
         loader="lusjax.workflows.networks:load_dubline",
     ),
     "blines": Model(
-        network="lusjax.workflows.train_blines:starting_values",
-        recipe="lusjax.workflows.train_blines:Recipe",
-        task="lusjax.workflows.train_blines:need_labels",
+        network="lusjax.workflows.train.blines:starting_values",
+        recipe="lusjax.workflows.train.blines:Recipe",
+        task="lusjax.workflows.train.blines:need_labels",
         loader="lusjax.workflows.networks:load_cues",
-        task_with_labels="lusjax.workflows.train_blines:plan_fit",
+        task_with_labels="lusjax.workflows.train.blines:plan_fit",
     ),
     "lungnet": Model(
         network="lusjax.blines.lungnet.network:LungNet",
-        recipe="lusjax.workflows.train_lungnet:Recipe",
-        task="lusjax.workflows.train_lungnet:plan_run",
+        recipe="lusjax.workflows.train.lungnet:Recipe",
+        task="lusjax.workflows.train.lungnet:plan_run",
         loader="lusjax.workflows.networks:load_lungnet",
     ),
     "chestwall": Model(

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 
-from lusjax.evaluation.output import format_record
+from lusjax.io.results import format_record
 from lusjax.lines import Summary
 from lusjax.report.agreement import PLOT, bland_altman_png
 from lusjax.report.blines import render_report
