@@ -4,12 +4,14 @@ import pickle
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from lusjax.aeration import augmentation, chestwall, luna, window
+from lusjax.aeration.losses import map_loss
 from lusjax.aeration.training.chestwall import WallExample, chestwall_task
 from lusjax.aeration.training.luna import LunaExample, luna_task
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
@@ -40,7 +42,12 @@ def tasks():
         LunaExample(window.EchoWindow(echoes, *np.full((3, 20), 40, "f4")), rng.random((8, 40), np.float32))
     ]
     network = luna.Luna(luna.LunaSettings(channels=2, layers=1, **small))
-    yield luna_task(network, lungs, lungs, augmentation.Augmentation(), percent_weight=0.5, seed=0), 26
+    yield (
+        luna_task(
+            network, lungs, lungs, augmentation.Augmentation(), map_loss=partial(map_loss, weight=0.5), seed=0
+        ),
+        26,
+    )
 
 
 def one_step(task, batch_size):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lusjax.blines.baselines.straight_lines import read_straight_lines
 from lusjax.blines.cover import confidence, find_cover, lasting_strengths
 from lusjax.blines.drawing import draw_frame
 from lusjax.blines.identification import plan_segment
@@ -11,7 +12,6 @@ from lusjax.blines.lungnet.network import why_not_lung
 from lusjax.blines.reader import Reader, weigh
 from lusjax.blines.screen.segments import Screen, Segment, read_screen
 from lusjax.blines.settings import DetectionSettings
-from lusjax.blines.straight_lines import read_straight_lines
 from lusjax.blines.summary import in_millimetres, summarise
 from lusjax.blines.tracking import Tracker
 from lusjax.clip import ClipStream

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Array
 
-from lusjax.blines.classical import cauchy_splitting, lp_admm
+from lusjax.blines.baselines.classical import cauchy_splitting, lp_admm
 from lusjax.blines.cpsnet import Denoiser
 from lusjax.blines.cues.parameters import CueParameters
 from lusjax.blines.pipeline import analyse_clip

@@ -5,9 +5,9 @@ from os import PathLike
 import flax.linen as nn
 import jax
 
+from lusjax.blines.baselines.dubline import Dubline
 from lusjax.blines.cpsnet import CPSNet, Denoiser
 from lusjax.blines.cues.parameters import CueParameters
-from lusjax.blines.dubline import Dubline
 from lusjax.blines.lungnet.network import LungCheck, LungNet, LungNetSettings
 from lusjax.io.weights import Weights, load_weights
 from lusjax.settings import merge_settings

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lusjax.blines.baselines.dubline import Dubline, DublineSettings
 from lusjax.blines.cpsnet import CPSNet
-from lusjax.blines.dubline import Dubline, DublineSettings
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.training.task import cpsnet_task
 from lusjax.errors import SettingsError

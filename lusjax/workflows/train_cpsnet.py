@@ -5,8 +5,8 @@ from pathlib import Path
 
 import flax.linen as nn
 
+from lusjax.blines.baselines.dubline import Dubline, DublineSettings
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
-from lusjax.blines.dubline import Dubline, DublineSettings
 from lusjax.blines.rnr import RNRLoss
 from lusjax.blines.training.task import SinogramLoss, cpsnet_task
 from lusjax.errors import SettingsError

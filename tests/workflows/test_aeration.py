@@ -261,7 +261,7 @@ def test_the_report_shows_the_map_in_a_browser(study, run_cli, tmp_path):
         page.keyboard.press("m")
         playwright.expect(picture).not_to_have_attribute("src", overlaid)
         page.get_by_role("rowheader", name="noise.h5").click()
-        playwright.expect(page.locator("#message")).to_contain_text("no pleura")
+        playwright.expect(page.locator("#interval")).to_contain_text("no pleura")
         playwright.expect(picture).to_be_hidden()
     assert faults == []
 

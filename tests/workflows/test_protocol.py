@@ -85,7 +85,7 @@ def test_no_patient_of_a_users_clips_is_both_trained_and_tested_on(tmp_path, run
     names = [f"patient_{seed // 2}_{seed}.png" for seed in range(8)]
     (tmp_path / "clips").mkdir()
     for seed, name in enumerate([*names, "unlabelled.png"]):
-        settings = random_settings(seed, frames=1, probe="convex", shape=(128, 128))
+        settings = random_settings(seed, frames=1, probe="convex", shape=(256, 256))
         Image.fromarray(make_phantom(seed, settings).clip.frames[0]).save(tmp_path / "clips" / name)
     (tmp_path / "labels.csv").write_text(
         "file,b_lines\n" + "".join(f"{n},{i % 2}\n" for i, n in enumerate(names))

@@ -39,7 +39,7 @@ step_deg = [4, 4]
 def pictures(tmp_path):
     (tmp_path / "clips").mkdir()
     for seed in range(3):
-        frame = make_phantom(seed, random_settings(seed, frames=1, shape=(128, 128))).clip.frames[0]
+        frame = make_phantom(seed, random_settings(seed, frames=1, shape=(256, 256))).clip.frames[0]
         Image.fromarray(frame).save(tmp_path / "clips" / f"{seed}.png")
     return tmp_path / "clips"
 

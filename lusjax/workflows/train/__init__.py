@@ -38,7 +38,7 @@ MODELS = {
         loader="lusjax.workflows.networks:load_cpsnet",
     ),
     "dubline": Model(
-        network="lusjax.blines.dubline:Dubline",
+        network="lusjax.blines.baselines.dubline:Dubline",
         recipe="lusjax.workflows.train_cpsnet:DublineRecipe",
         task="lusjax.workflows.train_cpsnet:plan_run",
         loader="lusjax.workflows.networks:load_dubline",

@@ -135,7 +135,7 @@ def test_a_dicom_series_keeps_its_times_and_scale(tmp_path, tags, times_ms):
     np.testing.assert_array_equal(clip.frames, FRAMES[[1, 2, 4]])
     np.testing.assert_allclose(1e3 * clip.times_s, times_ms, atol=1e-6)
     assert (clip.pixel_spacing_m, clip.region) == (pytest.approx((3e-4, 1e-4)), (2, 4, 30, 60))
-    assert single_frame_key(paths[2])[:4] == ((48, 64), "1.2.9", uid.UltrasoundMultiFrameImageStorage, 4)
+    assert single_frame_key(paths[2])[:3] == ((48, 64), "1.2.9", 4)
 
 
 def test_only_single_frames_of_one_size_make_a_clip(tmp_path):

@@ -1,7 +1,7 @@
 import jax.numpy as jnp
 import numpy as np
 
-from lusjax.blines.dubline import FIRST_THRESHOLD, Dubline, DublineSettings
+from lusjax.blines.baselines.dubline import FIRST_THRESHOLD, Dubline, DublineSettings
 
 
 def test_untrained_it_is_admm_and_converges_to_the_soft_threshold():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lusjax.blines.classical import cauchy_proximal, cauchy_splitting, lp_admm, lp_proximal
+from lusjax.blines.baselines.classical import cauchy_proximal, cauchy_splitting, lp_admm, lp_proximal
 from lusjax.physics.radon import mean_along_lines
 
 VALUES = np.linspace(-1.5, 1.5, 41)

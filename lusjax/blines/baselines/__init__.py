@@ -1,0 +1,1 @@
+"""What the default detector is compared with: other restorations, and the paper's identification."""
