@@ -30,7 +30,7 @@ def _cell_costs(medium: Medium) -> tuple[float, int]:
     """Half of the operations in a cell's update at order 4, and its bytes of fields and coefficients."""
     relaxations = 0 if medium.attenuation_db_cm_mhz is None else len(GRID.relaxation.rates)
     nonlinear = medium.b_over_a is not None
-    derivatives, advances, pressure = 4 * 9, 4 * 3 + 2, 2 + 5 * relaxations + 2 * nonlinear
+    derivatives, advances, pressure = 4 * 10, 4 * 3 + 2, 2 + 5 * relaxations + 2 * nonlinear
     fields, coefficients = 5 + relaxations, 8 + relaxations + nonlinear
     return (derivatives + advances + pressure) / 2, 4 * (2 * fields + coefficients)
 
