@@ -32,7 +32,12 @@ class SplitSettings:
 
 @dataclass(frozen=True)
 class DatasetSettings:
-    """Everything about a data set but its size, which can grow."""
+    """Everything about a data set but its size, which can grow.
+
+    Attributes:
+        scans_a_setup: So many scans in a row share their probe and their wall's thickness. They then share
+            the solver's compiled code too, which takes longer to make than five strips.
+    """
 
     seed: int = 0
     solver: Literal["hybrid", "full"] = "hybrid"
@@ -41,9 +46,11 @@ class DatasetSettings:
     population: Population = field(default_factory=Population)
     acquisition: Acquisition = field(default_factory=Acquisition)
     probes: Probes = field(default_factory=Probes)
+    scans_a_setup: int = 1
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.seed >= 0, f"the seed is {self.seed}; it must not be negative")
+        SettingsError.unless(self.scans_a_setup >= 1, "scans_a_setup must be at least 1")
         SettingsError.unless(
             self.solver in ("hybrid", "full"), f"the solver is {self.solver!r}; it must be hybrid or full"
         )
@@ -73,6 +80,9 @@ class DatasetSettings:
         names = self.probe_names
         if len(names) == 1:
             return names[0]
+        if self.scans_a_setup > 1:  # few draws would leave some probes out, so they take turns
+            order = Noise(self.seed, "probe order").generator().permutation(len(names))
+            return names[order[index // self.scans_a_setup % len(names)]]
         return names[Noise(self.seed, f"probe/{index}").generator().integers(len(names))]
 
     def subject(self, index: int) -> Subject:
@@ -81,7 +91,8 @@ class DatasetSettings:
         slide_m = max(Acquisition.events - acquisition.events, 0) * acquisition.probe.pitch_m / 2
         rounds, turn = divmod(index, len(self._turns))
         number_in_split = rounds * self._turns.count(split) + self._turns[:turn].count(split)
-        subject = self.population.draw(Noise(self.seed, split), number_in_split, slide_m)
+        population = self._setup_population(index // self.scans_a_setup)
+        subject = population.draw(Noise(self.seed, split), number_in_split, slide_m)
         parameters = {"index": index, "split": split} | subject.parameters
         if probe := self.probe_of(index):
             parameters["probe"] = probe
@@ -94,6 +105,12 @@ class DatasetSettings:
         if after_s is None and not self.whole_record:
             after_s = LUNA_WINDOW_S * (Probe.center_frequency_hz / acquisition.probe.center_frequency_hz)
         return replace(acquisition, focus_error_m=focus_error_m, after_pleura_s=after_s)
+
+    def _setup_population(self, setup: int) -> Population:
+        if self.scans_a_setup == 1:
+            return self.population
+        depth_m = Noise(self.seed, f"depth/{setup}").generator().uniform(*self.population.pleura_depth_m)
+        return replace(self.population, pleura_depth_m=(depth_m, depth_m))
 
     @cached_property
     def _acquisitions(self) -> dict[str, Acquisition]:

@@ -57,7 +57,7 @@ class _Event(NamedTuple):
     plane: Any
     floor: Any
     corner: Any
-    start_s: Any
+    start_s: Any  # in the slab's scale model
 
 
 class HybridSolver:
@@ -121,7 +121,9 @@ class HybridSolver:
         if acquisition.after_pleura_s is not None and setup.beams.upright:
             gap_s = 2 * self.slabs.gap * grid.cell_m / SOUND_SPEED_M_S
             duration_s = min(duration_s, acquisition.after_pleura_s + gap_s)
-        self.steps = round_up(_SLAB_DELAY * (duration_s + margin_s) / self.slabs.grid.step_s, 128)
+        self.scale = slab.model_scale(setup)
+        model_s = self.scale * _SLAB_DELAY * (duration_s + margin_s)
+        self.steps = round_up(model_s / self.slabs.grid.step_s, 128)
         mirror_row = min(setup.pleura_rows(setup.axes).min(), setup.rib_row or np.inf)
         round_trip_s = 2 * mirror_row * grid.cell_m / self.wall.speed_m_s
         self.round_trips = max(2, ceil(record_s / round_trip_s - 0.25))
@@ -162,18 +164,18 @@ class HybridSolver:
             plane=slabs.planes,
             floor=slabs.floors,
             corner=slabs.corners,
-            start_s=self.starts_s.astype(np.float32),
+            start_s=(self.scale * self.starts_s).astype(np.float32),
         )
-        return (shared, setup.window(medium, slabs.rows, lattice.span)), events
+        strip = slab.model_medium(setup.window(medium, slabs.rows, lattice.span), self.scale)
+        return (shared, strip), events
 
     def record(self, prepared: tuple[_Shared, Medium], event: _Event) -> Float[Any, "sample channel"]:
         """One event's channel data."""
         shared, strip = prepared
         arriving, incident = _send(shared, event)
         lung = slab.cut(strip, event.corner, shape=self.slabs.shape)
-        echo = slab.answer(
-            lung, shared.spectra, incident, event.start_s, grid=self.slabs.grid, steps=self.steps
-        )
+        spectra = shared.spectra.slowed(self.scale)
+        echo = slab.answer(lung, spectra, incident, event.start_s, grid=self.slabs.grid, steps=self.steps)
         period = _listen(shared, event, arriving, echo, round_trips=self.round_trips)
         # Each scan has a length of its own, for which even a slice would be compiled afresh.
         return (period if traced(period) else np.asarray(period))[: self.setup.samples]

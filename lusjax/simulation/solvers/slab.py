@@ -3,10 +3,13 @@
 A slab takes the cheapest steps that there are: of second order, with one attenuation for all frequencies.
 Both errors grow in proportion to time, so they are undone by sending each frequency in at a slightly
 different, complex one, and taking it out there.
+
+Every slab is solved as its scale model at one frequency, so that all probes share the compiled code.
 """
 
 from functools import partial
 from math import floor
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -40,6 +43,7 @@ _LONGEST_STEP = 0.6  # in cells at 1540 m/s
 # The error of a step in space, over that along an axis. It is 0.5 along a diagonal and larger round the
 # corners of air; this value follows the full solver furthest into the ringing of a foam.
 _SPACE_ERROR = 1.1
+_MODEL_HZ = 5.2e6
 
 
 def size_m(acquisition: Acquisition) -> tuple[float, float]:
@@ -61,6 +65,7 @@ class Slabs:
         gap: The most rows between a plane and the pleura that its event lights.
         rows: Of a strip across the lattice that holds every slab.
         corners: The row and column of each slab in that strip.
+        grid: Of the scale model.
     """
 
     def __init__(self, setup: Setup, lattice: Lattice) -> None:
@@ -112,11 +117,22 @@ def _lung_rows(setup: Setup, columns: Integer[np.ndarray, "event x"], depth_m: f
 
 
 def slab_grid(setup: Setup, *, bone: bool) -> Grid:
-    """The grid of a slab, with or without a rib in it. Few steps are on offer, so that scans share code."""
-    cell_m, frequency_hz = setup.grid.cell_m, setup.grid.frequency_hz
+    """The scale model's, with or without a rib in it. Few steps are on offer, so that scans share code."""
+    cell_m = SOUND_SPEED_M_S / _MODEL_HZ / setup.acquisition.numerics.points_per_wavelength
     courant = min(floor(20 * setup.stable_courant(order=2, bone=bone)) / 20, _LONGEST_STEP)
     step_s = courant * cell_m / SOUND_SPEED_M_S
-    return Grid(cell_m, step_s, frequency_hz, order=2, relaxations=0, layer_cells=_LAYER_CELLS)
+    return Grid(cell_m, step_s, _MODEL_HZ, order=2, relaxations=0, layer_cells=_LAYER_CELLS)
+
+
+def model_scale(setup: Setup) -> float:
+    """How many times the true ones the scale model's lengths and times are."""
+    return setup.grid.frequency_hz / _MODEL_HZ
+
+
+def model_medium(medium: Medium, scale: float) -> Medium:
+    """The tissue that takes as much from a wavelength of the scale model as `medium` from a true one."""
+    attenuation: Any = medium.attenuation_db_cm_mhz
+    return medium._replace(attenuation_db_cm_mhz=attenuation * scale ** (medium.exponent - 1))
 
 
 def check_speed(fastest_m_s: float, grid: Grid) -> None:
@@ -144,7 +160,10 @@ def answer(
     grid: Grid,
     steps: int,
 ) -> Complex[Array, "frequency block"]:
-    """The pressure that rises through a slab's plane in the `steps` from `start_s`, as `incident` sinks."""
+    """The pressure that rises through a slab's plane in the `steps` from `start_s`, as `incident` sinks.
+
+    The slab, the spectra and the time are the scale model's.
+    """
     drift, signal = _going_in(slab, spectra, incident, start_s, grid=grid, steps=steps)
     # No product of two waves in the band, which ends under twice its centre, aliases on so many steps.
     every = floor(1 / (4 * grid.frequency_hz * grid.step_s) + 1e-6)
@@ -162,14 +181,15 @@ class Mirror:
         rows = np.clip(rows + setup.pleura_rows(columns), 0, len(setup.anatomy.labels) - 1)
         self.cells = rows * len(setup.anatomy.pleura_row) + setup.inside(columns)
         self.grid = slab_grid(setup, bone=(setup.anatomy.labels.take(self.cells) == Label.BONE).any())
+        self.scale = model_scale(setup)
 
     def reflection(self, medium: Medium, spectra: Spectra) -> Complex[Array, "frequency block"]:
         """How each place returns a plane wave."""
-        flat = jax.tree.map(lambda values: values.ravel()[self.cells], medium)
+        flat = model_medium(jax.tree.map(lambda values: values.ravel()[self.cells], medium), self.scale)
         periods = np.arange(0, _MIRROR_PERIODS, self.grid.step_s * self.grid.frequency_hz)
         pulse = jnp.asarray(burst(periods - 0.5, 1.0)[:, None], "float32")
         echo = _echo(flat, jnp.tile(pulse, (1, self.blocks)), grid=self.grid, every=2)
-        return _over_pulse(flat, spectra, echo, pulse, grid=self.grid)
+        return _over_pulse(flat, spectra.slowed(self.scale), echo, pulse, grid=self.grid)
 
 
 def _drift(slab: Medium, spectra: Spectra, grid: Grid) -> Complex[Array, " frequency"]:

@@ -42,6 +42,10 @@ class Spectra(NamedTuple):
         """Values of [frequency, ...] as [band, frequency, ...]."""
         return values.reshape(ceil(len(self.bins) / _BAND_BINS), -1, *values.shape[1:])
 
+    def slowed(self, factor: float) -> "Spectra":
+        """The same harmonics, of a period `factor` times as long."""
+        return self._replace(sample_s=self.sample_s * factor)
+
     @property
     def period_s(self) -> float:
         return self.samples * self.sample_s
