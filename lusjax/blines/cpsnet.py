@@ -124,12 +124,15 @@ class CPSNet(nn.Module):
             return x, x
 
         layers = layers or self.settings.layers
+        if layers == 1:  # Flax traces a loop's body twice
+            return layer(self, sinograms, None)[1][None]
         scan = nn.scan(
             layer,
             variable_broadcast="params",
             split_rngs={"params": False},
             length=layers,
             unroll=unroll,
+            check_constancy_invariants=self.is_initializing(),
         )
         return scan(self, sinograms, None)[1]
 

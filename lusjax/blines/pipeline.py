@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from lusjax.blines.baselines.straight_lines import read_straight_lines
 from lusjax.blines.cover import confidence, find_cover, lasting_strengths
 from lusjax.blines.drawing import draw_frame
 from lusjax.blines.identification import plan_segment
@@ -66,6 +65,8 @@ def _frame_by_frame(
     reader: Reader,
 ) -> Summary:
     """Fill in `frames` as the paper does."""
+    from lusjax.blines.baselines.straight_lines import read_straight_lines  # SciPy's peaks are slow to import
+
     aerated = {index for segment, _ in segments for index in segment.frames.tolist()}
     for index, picture, sector in screen.pictures():
         if index in aerated:

@@ -3,6 +3,7 @@
 Commands import their work inside the function, so that `--help` does not wait for JAX.
 """
 
+import gc
 import glob
 import io
 import os
@@ -23,6 +24,7 @@ import typer
 from lusjax.errors import LusjaxError, SettingsError
 
 _DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.+?)'")
+_OBJECTS_A_COLLECTION = 50_000  # At Python's 700, importing and tracing spend a tenth of their time on it.
 
 
 def build_app() -> typer.Typer:
@@ -66,6 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. The exit status is 0 when done, 1 when an input failed and 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may lie outside the console's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     try:
         with warnings.catch_warnings():
             _keep_compiled_code()

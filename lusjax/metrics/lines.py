@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from lusjax.lines import BLine, Point
 from lusjax.sector import Sector
@@ -63,6 +61,9 @@ def match_origins(found: Sequence[Point], labelled: Sequence[Point], tolerance: 
     """
     if not found or not labelled:
         return 0
+    from scipy.optimize import linear_sum_assignment  # slow to import, and a report needs only `Box`
+    from scipy.spatial.distance import cdist
+
     close = cdist(found, labelled) <= tolerance
     return int(close[linear_sum_assignment(close, maximize=True)].sum())
 

@@ -96,12 +96,8 @@ def radon(
     images, angles = jnp.asarray(images, float), _radians(angles_deg)
     shape = images.shape[-2:]
     offsets = offsets or math.ceil(math.hypot(*shape))
-    return _linear(
-        lambda x: _project(x, angles, offsets),
-        lambda y: _smear(y, angles, shape),
-        images,
-        (offsets, len(angles)),
-    )
+    forward, adjoint = lambda x, at: _project(x, at, offsets), lambda y, at: _smear(y, at, shape)
+    return _linear(forward, adjoint, images, angles, (offsets, len(angles)))
 
 
 @jit("offsets")
@@ -136,9 +132,7 @@ def backproject(
     """
     sinograms, angles = jnp.asarray(sinograms, float), _radians(angles_deg)
     offsets = sinograms.shape[-2]
-    return _linear(
-        lambda y: _smear(y, angles, shape), lambda x: _project(x, angles, offsets), sinograms, shape
-    )
+    return _linear(lambda y, at: _smear(y, at, shape), lambda x, at: _project(x, at, offsets), sinograms, angles, shape)
 
 
 @_checked
@@ -179,19 +173,25 @@ def _radians(angles_deg: Angles) -> Array:
     return jnp.deg2rad(jnp.asarray(angles_deg, float))
 
 
-def _linear(forward: Callable, adjoint: Callable, x: Array, shape: tuple[int, ...]) -> Array:
-    """`forward(x)`, whose last axes have `shape`, with `adjoint` as its transpose.
+def _linear(forward: Callable, adjoint: Callable, x: Array, angles: Array, shape: tuple[int, ...]) -> Array:
+    """`forward(x, angles)`, whose last axes have `shape`, with `adjoint` as its transpose.
 
     Plain differentiation would store every index and scatter. `custom_linear_solve` is the one public way to
     name a transpose that keeps forward mode and `vmap`. It wants a square map, hence the pairs.
     """
-    unused = jnp.broadcast_to(x[..., :1, :1], (*x.shape[:-2], *shape))  # JAX needs it to have a tangent
-    return jax.lax.custom_linear_solve(
-        lambda pair: pair,
-        (x, unused),
-        lambda _, pair: (jnp.zeros_like(pair[0]), forward(pair[0])),
-        lambda _, pair: (adjoint(pair[1]), jnp.zeros_like(pair[1])),
-    )[1]
+
+    def transposable(x: Array, angles: Array) -> Array:
+        unused = jnp.broadcast_to(x[..., :1, :1], (*x.shape[:-2], *shape))  # JAX needs it to have a tangent
+        return jax.lax.custom_linear_solve(
+            lambda pair: pair,
+            (x, unused),
+            lambda _, pair: (jnp.zeros_like(pair[0]), forward(pair[0], angles)),
+            lambda _, pair: (adjoint(pair[1], angles), jnp.zeros_like(pair[1])),
+        )[1]
+
+    plain = jax.custom_jvp(forward)  # so that the adjoint is traced only for a derivative
+    plain.defjvp(lambda given, tangents: (plain(*given), transposable(tangents[0], given[1])))
+    return plain(x, angles)
 
 
 def _table(arrays: Array) -> Array:

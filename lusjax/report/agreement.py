@@ -58,11 +58,11 @@ def confusion_tables(agreements: Sequence[Agreement]) -> list[Table]:
 
 def bland_altman_png(agreements: Sequence[Agreement]) -> bytes | None:
     """A plot for each pair of raters that counted the same clips, or None if none did."""
-    from matplotlib.figure import Figure
-
     counted = [(pair, pair.counts) for pair in agreements if pair.counts]
     if not counted:
         return None
+    from matplotlib.figure import Figure  # slow to import, and most studies have no readers
+
     across = min(len(counted), _PLOTS_ACROSS)
     down = -(-len(counted) // across)
     figure = Figure((3.6 * across, 2.9 * down), dpi=150, layout="constrained")

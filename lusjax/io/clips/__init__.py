@@ -113,13 +113,16 @@ def open_frames(paths: Sequence[str | PathLike[str]]) -> ClipStream:
 
 def single_frame_key(path: str | PathLike[str]) -> SingleFrame | None:
     """The header of a picture or DICOM file of one frame. None for any other file, or a damaged one."""
-    from lusjax.io.clips.dicom import single_dicom
-    from lusjax.io.clips.pictures import single_picture
-
     path = as_path(path)
     with suppress(LusjaxError), _reading(path):
-        if describe := {"DICOM file": single_dicom, "picture": single_picture}.get(_kind(path)):
-            return describe(path)
+        if (kind := _kind(path)) == "DICOM file":
+            from lusjax.io.clips.dicom import single_dicom
+
+            return single_dicom(path)
+        if kind == "picture":
+            from lusjax.io.clips.pictures import single_picture
+
+            return single_picture(path)
     return None
 
 
