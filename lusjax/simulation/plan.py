@@ -17,7 +17,7 @@ from lusjax.physics.medium import Grid, Medium
 from lusjax.scan import Scan
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import Anatomy
-from lusjax.simulation.memory import usable_bytes
+from lusjax.simulation.memory import refusing_gradients, usable_bytes
 from lusjax.simulation.solvers.compiling import make_room_for_code, on_cpu, traced, usable_cores
 from lusjax.simulation.solvers.full import FullSolver
 from lusjax.simulation.solvers.hybrid import HybridSolver
@@ -92,7 +92,7 @@ class ScanPlan:
             return self.scan(
                 np.concatenate([found for _, found in self._batches(medium, drive, chosen)]), chosen
             )
-        shared, each = self.solver.prepare(medium, drive)
+        shared, each = self.solver.prepare(*refusing_gradients(self.solver.gradient_bytes, (medium, drive)))
         record: Callable[[Any], Any] = partial(self.solver.record, shared)
         fills_device = self.solver.events_at_once == 1 and len(chosen) > 1
         if fills_device or len(chosen) * self._event_bytes > _GRADIENT_BYTES:

@@ -63,6 +63,18 @@ def test_a_lung_too_fast_for_the_hybrid_solvers_step_is_refused(plan):
         plan.run(plan.medium._replace(speed_m_s=np.where(in_lung, 1825, plan.medium.speed_m_s)), plan.drive)
 
 
+def test_a_gradient_that_cannot_fit_is_refused_though_its_forward_run_is_not(monkeypatch):
+    plan = lusjax.plan_scan(solver="full", **SMALL)
+    monkeypatch.setattr("lusjax.simulation.memory.usable_bytes", lambda: 1e7)
+
+    def energy(drive):
+        return (plan.run(plan.medium, drive, events=[0]).data ** 2).sum()
+
+    assert jax.eval_shape(energy, plan.drive).shape == ()
+    with pytest.raises(SettingsError, match=r"this gradient needs about 0\.\d GB"):
+        jax.grad(energy)(plan.drive)
+
+
 def test_the_percents_gradient_matches_central_differences():
     strip = lusjax.SimulationSettings(acquisition=Acquisition(events=16, after_pleura_s=LUNA_WINDOW_S))
     plan = lusjax.plan_scan(strip, aeration_percent=40, pleura_depth_m=0.01)

@@ -22,6 +22,7 @@ _PAPER_DEPTH_M = 0.045
 _LEAST_LUNG_M = 0.015
 _FASTEST_M_S = 1.07 * SOUND_SPEED_M_S
 _LEAD_CYCLES = 0.5  # the pulse's soft start comes before time 0
+_STATE_BYTES = 28  # of a cell: its pressure, two velocities, two strains and two relaxations
 
 
 class _Event(NamedTuple):
@@ -100,6 +101,11 @@ class FullSolver:
         self.lead = int(np.ceil(lead_s * acquisition.sampling_frequency_hz))
         steps = (self.lead + setup.samples) * setup.steps_per_sample
         self.time_s = (np.arange(steps) - self.lead * setup.steps_per_sample) * self.grid.step_s
+
+    @property
+    def gradient_bytes(self) -> float:
+        """Roughly, for one event: the states at √steps checkpoints, and those between two of them."""
+        return 2 * len(self.time_s) ** 0.5 * _STATE_BYTES * len(self.rows) * self.width
 
     def prepare(self, medium: Medium, drive: Drive) -> tuple[tuple[Medium, Any], _Event]:
         """What all events share, and what each has of its own, stacked."""

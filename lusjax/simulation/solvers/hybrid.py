@@ -128,6 +128,13 @@ class HybridSolver:
         round_trip_s = 2 * mirror_row * grid.cell_m / self.wall.speed_m_s
         self.round_trips = max(2, ceil(record_s / round_trip_s - 0.25))
 
+    @property
+    def gradient_bytes(self) -> float:
+        """Roughly, for one event: the screens and its fields, each with its cotangent."""
+        return 2 * sum(
+            self.bytes_needed(self.setup.beams, len(self.setup.anatomy.labels) * self.setup.grid.cell_m)
+        )
+
     def check_speeds(self, speed_m_s: Float[np.ndarray, "z x"]) -> None:
         """Refuse a lung that is too fast for the slabs, whose step is longer than that of the plan's grid."""
         slabs, mirror = self.slabs, self.wall.mirror
