@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from lusjax.aeration import augmentation, chestwall, luna, window
-from lusjax.aeration.losses import map_loss
 from lusjax.aeration.training.chestwall import WallExample, chestwall_task
+from lusjax.aeration.training.losses import map_loss
 from lusjax.aeration.training.luna import LunaExample, luna_task
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings
 from lusjax.blines.rnr import RNRLoss
@@ -33,13 +33,13 @@ def tasks():
     shaken = jax.tree.map(lambda x: x + np.float32(rng.normal(0, 0.05, x.shape)), task.initial.variables)
     yield replace(task, initial=replace(task.initial, variables=shaken)), 4
 
-    walls = [WallExample(rng.random((32, 16), np.float32), *np.full((2, 16), 20.0), 1e-4)]
+    walls = [WallExample(rng.random((32, 16), np.float32), *np.full((2, 16), 20.0), 1e-4, np.zeros(16, bool))]
     network = chestwall.ChestWallNet(chestwall.ChestWallSettings(rows=32, **small))
     yield chestwall_task(network, walls, walls, events=16, dice_weight=0.1, no_lung_share=0, seed=0), 5
 
     echoes = rng.standard_normal((20, 64, 16), np.float32).view(np.complex64)
     lungs = [
-        LunaExample(window.EchoWindow(echoes, *np.full((3, 20), 40, "f4")), rng.random((8, 40), np.float32))
+        LunaExample(window.EchoWindow(echoes, *np.full((5, 20), 40, "f4")), rng.random((8, 40), np.float32))
     ]
     network = luna.Luna(luna.LunaSettings(channels=2, layers=1, **small))
     yield (

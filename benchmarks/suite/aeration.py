@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.suite.case import Case, Peer
 from benchmarks.suite.costs import layer_macs, xla_macs
 from lusjax.aeration.chestwall import ChestWallNet, wall_picture
-from lusjax.aeration.estimator import WallFinder, standard_bmode
-from lusjax.aeration.losses import map_loss
-from lusjax.aeration.luna import Luna, air_logits, tiles
+from lusjax.aeration.estimator import WallFinder, standard_bmode, window_of
+from lusjax.aeration.luna import Luna, read_tiles, tiles
+from lusjax.aeration.training.losses import map_loss
 from lusjax.aeration.training.luna import LunaExample, luna_task
-from lusjax.aeration.window import EchoWindow, cut_window
+from lusjax.aeration.window import EchoWindow
 from lusjax.physics.beamforming import beamform
 from lusjax.physics.summing import DelayAndSum
 from lusjax.scan import Scan, Transmits
@@ -39,7 +39,7 @@ def _whole_scan() -> Scan:
 
 
 def _window_at_the_focus(standard: Scan, luna: Luna) -> EchoWindow:
-    return cut_window(standard, standard.transmits.focus_m, luna.settings.lead_periods)
+    return window_of(standard, standard.transmits.focus_m, luna.settings)
 
 
 def _network_macs(by_xla: bool, scan: Scan, wall: WallFinder, luna: Luna, variables: dict) -> float:
@@ -83,7 +83,7 @@ def paper_forward() -> Case:
     def run() -> jax.Array:
         standard, bmode = standard_bmode(scan, network.settings)
         wall(wall_picture(bmode, network.settings), scan.wavelength_m)
-        return air_logits(luna, variables, _window_at_the_focus(standard, luna))
+        return read_tiles(luna, variables, _window_at_the_focus(standard, luna)).logits
 
     counts = (partial(_network_macs, by_xla, scan, wall, luna, variables) for by_xla in (False, True))
     return Case(run, 1, "scan", *counts, scan.data.nbytes, repeats=1)

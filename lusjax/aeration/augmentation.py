@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from lusjax.aeration.chestwall import WallImage
 from lusjax.aeration.receive_chain import Echoes, ReceiveChains, receive
 from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow, power_profile
 from lusjax.errors import SettingsError
@@ -86,9 +84,13 @@ def distort(echoes: Echoes, settings: Augmentation, rng: np.random.Generator) ->
 
 def augment_window(window: EchoWindow, settings: Augmentation, rng: np.random.Generator) -> EchoWindow:
     """Add noise and, to the settings' shares of the windows, a receive chain, distortions and masks."""
-    echoes = add_noise(window.echoes, rng.uniform(*settings.snr_db), rng)
-    if settings.receive_chains.share and rng.random() < settings.receive_chains.share:
-        echoes = receive(echoes, settings.receive_chains, rng)
+    chains, snr_db = settings.receive_chains, rng.uniform(*settings.snr_db)
+    if not chains.share or rng.random() >= chains.share:
+        echoes = add_noise(window.echoes, snr_db, rng)
+    elif rng.random() < 0.5:
+        echoes = add_noise(receive(window, chains, rng), snr_db, rng)
+    else:
+        echoes = receive(window._replace(echoes=add_noise(window.echoes, snr_db, rng)), chains, rng)
     if rng.random() < settings.share:
         echoes = mask(distort(echoes, settings, rng), settings, rng)
     return window._replace(echoes=echoes)
@@ -98,32 +100,3 @@ def mirror(window: EchoWindow) -> EchoWindow:
     """The window of the same lung, with left and right exchanged."""
     flipped = window.take(slice(None, None, -1))
     return flipped._replace(echoes=flipped.echoes[:, :, ::-1])
-
-
-def augment_picture(
-    picture: WallImage, pleura: Float[np.ndarray, " event"], rng: np.random.Generator, no_lung_share: float
-) -> tuple[WallImage, Float[np.ndarray, " event"]]:
-    """A B-mode and its pleura, in rows, at another depth, gain and noise.
-
-    In `no_lung_share` of the draws the wall goes on for ever, and the pleura is given as under the picture.
-    """
-    rows = np.arange(len(picture))
-    echo = picture[np.minimum(pleura.astype(int) + 1, rows[-1]), np.arange(len(pleura))].mean()
-    if rng.random() < no_lung_share:
-        top, bottom = round(pleura.min() * rng.uniform(0.1, 0.6)), max(round(pleura.min()) - 6, 2)
-        picture = picture[: max(bottom, top + 1)]
-        picture = np.concatenate(
-            [picture[:top], np.pad(picture[top:], ((0, len(rows)), (0, 0)), "symmetric")]
-        )[rows]
-        pleura, echo = np.full_like(pleura, 2 * len(rows)), picture.max() * 10 ** rng.uniform(-0.5, 2.5)
-    else:
-        shift = rng.integers(-int(0.15 * pleura.min()), int(0.1 * pleura.min()) + 1)
-        picture, pleura = picture[np.clip(rows - shift, 0, rows[-1])], pleura + shift
-    noise = ndimage.gaussian_filter1d(rng.standard_normal((2, *picture.shape), np.float32), 0.5, axis=1)
-    noise *= echo * 10 ** (-rng.uniform(20, 70) / 20)
-    picture = np.hypot(picture + noise[0], noise[1]) * 10 ** (
-        rng.uniform(-15, 20) * rows[:, None] / len(rows) / 20
-    )
-    picture[: rng.integers(int(min(0.4 * pleura.min(), 0.11 * len(rows))) + 1)] = 0
-    picture *= 10 ** (-rng.uniform(0, 12) * rng.random() / 20) / picture.max()
-    return picture.astype(np.float32), pleura

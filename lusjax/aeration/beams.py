@@ -1,5 +1,7 @@
 """Which beams LUNA reads: the widest run that meets the pleura, and neither a rib nor its shadow."""
 
+from itertools import pairwise
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
@@ -17,6 +19,8 @@ _STEEPEST = 1.5  # a slope at which the line is taken to leap
 _ECHO_PERIODS = -3, 8  # about the window's lead: the echo itself. Its ringing follows
 
 _SHADOW_DB, _SHADOW_REACH_M, _PENUMBRA_M = 7.0, 3e-3, 1.5e-3
+_LIKELY_RIB = 0.6
+_WIDEST_PATCH_M, _PLEURA_STEP_M = 7e-3, 0.5e-3  # a rib is wider
 _WIDEST_RIB_M = 0.016
 _RIB_CURVATURE_PER_M = 55.0
 _FAINT_RINGING = 0.1  # of the echo's amplitude. A foam that rings more gives a less certain curvature
@@ -40,8 +44,30 @@ def wide_runs(flags: Flags, least: int = LEAST_EVENTS) -> list[slice]:
     return sorted(runs, key=lambda run: run.start - run.stop)
 
 
-def clear_of_ribs(seen: Flags, window: EchoWindow, bmode: BMode, echo_m: Depths, lead_periods: int) -> slice:
-    """The widest run of the `seen` beams that is neither a rib's top nor in shadow.
+def bridged(echo_m: Depths, seen: Flags, x_m: Float[np.ndarray, " event"]) -> tuple[Depths, Flags]:
+    """The line carried straight across short gaps. To leave out an airless patch would raise the percent."""
+    echo_m, seen = echo_m.copy(), seen.copy()
+    for left, right in pairwise(sorted(wide_runs(seen, _DEEPER_LINE_EVENTS), key=lambda run: run.start)):
+        ends, gap = [left.stop - 1, right.start], slice(left.stop, right.start)
+        width_m = np.ptp(x_m[ends])
+        if width_m <= _WIDEST_PATCH_M and np.ptp(echo_m[ends]) <= _PLEURA_SLOPE * width_m + _PLEURA_STEP_M:
+            echo_m[gap], seen[gap] = np.interp(x_m[gap], x_m[ends], echo_m[ends]), True
+    return echo_m, seen
+
+
+def beside_ribs(rib: Float[np.ndarray, " event"], x_m: Float[np.ndarray, " event"]) -> Flags:
+    """The beams that the chest wall network finds on a rib, and those that its edge shades."""
+    on_rib = ndimage.median_filter(rib, 3, mode="mirror") > _LIKELY_RIB
+    return ndimage.maximum_filter1d(on_rib, 2 * round(_PENUMBRA_M / (x_m[1] - x_m[0])) + 1)
+
+
+def clear_of_ribs(
+    seen: Flags, window: EchoWindow, bmode: BMode, echo_m: Depths, lead_periods: int, by_echo: bool = True
+) -> slice:
+    """The widest run of the `seen` beams that is neither a rib's top nor in shadow, by physical rules.
+
+    Args:
+        by_echo: Also tell bone by its echo, for networks that have not learnt to.
 
     Raises:
         NotAssessable: If there is none.
@@ -56,8 +82,11 @@ def clear_of_ribs(seen: Flags, window: EchoWindow, bmode: BMode, echo_m: Depths,
         narrow = np.ptp(bmode.x_m[line]) <= _WIDEST_RIB_M
         if narrow and (
             any(_lies_over(line, other, bmode.x_m, echo_m, echo_db) for other in lines)
-            or _echoes_like_bone(
-                window.take(line), powers[line], bmode.x_m[line], bmode.wavelength_m, first, end
+            or (
+                by_echo
+                and _echoes_like_bone(
+                    window.take(line), powers[line], bmode.x_m[line], bmode.wavelength_m, first, end
+                )
             )
         ):
             lit[line] = False

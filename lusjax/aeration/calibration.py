@@ -30,7 +30,8 @@ class Calibration:
         slope, offset: The probability of air is σ(slope × logit + offset).
         regressions: (events, slope, offset), from the map's mean to the share of air. A narrow strip's answer
             leans towards the average lung. A wide scan is surer, so its regression undoes that lean.
-        margins: (events, half the interval's width in points). A wider scan averages more of the error away.
+        margins: (events, half the interval's width in points, at a spread of 1). A wider scan averages more
+            of the error away.
         conformal: False when there were too few scans for the 90% to hold.
     """
 
@@ -66,9 +67,10 @@ class Calibration:
         """Half the interval's width for a scan of this many events."""
         return _at(self.margins, events)[0]
 
-    def interval(self, percent: Any, events: int) -> tuple[Any, Any]:
-        """The range that holds the true percent for nine scans in ten of this width."""
-        return jnp.maximum(percent - self.margin(events), 0), jnp.minimum(percent + self.margin(events), 100)
+    def interval(self, percent: Any, events: int, spread: Any = 1.0) -> tuple[Any, Any]:
+        """The range that holds the true percent for nine scans in ten of this width and expected error."""
+        margin = self.margin(events) * (spread if self.margins != Calibration.margins else 1)
+        return jnp.maximum(percent - margin, 0), jnp.minimum(percent + margin, 100)
 
 
 @jax.jit
@@ -90,11 +92,12 @@ def _with_mean(logits: Array, share: Array) -> Array:
     return jax.nn.sigmoid(logits + shift + (share - air.mean()) / ((air * (1 - air)).mean() + 1e-12))
 
 
-def calibrate(logits: Maps, truths: Maps) -> Calibration:
+def calibrate(logits: Maps, truths: Maps, spreads: Sequence[float] | None = None) -> Calibration:
     """Fit all three to maps that the network was not trained on.
 
     Each doubling of the width is fitted on the scans that are at least as wide, cut to it. A scan's error is
     that of the line through the others. With too few scans nothing is fitted, and the interval is 0 to 100.
+    With `spreads`, each error counts in multiples of the one that the network expected of its scan.
     """
     if len(logits) < LEAST_SCANS:
         return Calibration()
@@ -103,19 +106,16 @@ def calibrate(logits: Maps, truths: Maps) -> Calibration:
         np.stack([special.expit(slope * logit + offset), truth]).mean(axis=1, dtype=float)
         for logit, truth in zip(logits, truths, strict=True)
     ]
-    regressions, margins = [], []
+    regressions, margins, expected = [], [], np.ones(len(logits)) if spreads is None else np.array(spreads)
     for events in _widths(sorted(logit.shape[1] // ZOOM for logit in logits)):
         width = ZOOM * events
-        pieces = [
-            curve[:, : curve.shape[1] // width * width].reshape(2, -1, width).mean(axis=2)
-            for curve in curves
-            if curve.shape[1] >= width
-        ]
+        wide = [index for index, curve in enumerate(curves) if curve.shape[1] >= width]
+        pieces = [_piece_means(curves[index], width) for index in wide]
         moments = [_moments(*scan) for scan in pieces]
         total = sum(moments) + _PRIOR_SCANS * _moments(*np.array([[0.3, 0.7]] * 2))
         errors = [
-            100 * np.abs(np.polyval(_line(total - own), found) - true)
-            for own, (found, true) in zip(moments, pieces, strict=True)
+            100 * np.abs(np.polyval(_line(total - own), found) - true) / spread
+            for own, (found, true), spread in zip(moments, pieces, expected[wide], strict=True)
         ]
         regressions.append((events, *_line(total)))
         margins.append((events, conformal_margin(errors)))
@@ -149,6 +149,10 @@ def reliability(air: np.ndarray, truth: np.ndarray, bins: int = 10) -> Float[np.
     """For each bin of the probability of air: its pixels, and the sums of their probability and truth."""
     index = np.minimum((air.ravel() * bins).astype(int), bins - 1)
     return np.stack([np.bincount(index, weights, bins) for weights in (None, air.ravel(), truth.ravel())])
+
+
+def _piece_means(curves: Float[np.ndarray, "2 x"], width: int) -> Float[np.ndarray, "2 piece"]:
+    return curves[:, : curves.shape[1] // width * width].reshape(2, -1, width).mean(axis=2)
 
 
 def _moments(found: np.ndarray, true: np.ndarray) -> Float[np.ndarray, "2 3"]:

@@ -1,6 +1,8 @@
 """The chest wall network: a B-mode to the wall's segmentation, and so to the pleura's depth."""
 
 from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -16,6 +18,7 @@ from lusjax.physics.bmode import BMode
 from lusjax.scan import Truth
 
 _RANGE_DB = 60.0
+_ROWS_STEP = 32  # a picture is deepened by so many at a time, so that probes share compiled code
 _SPEED_SPREAD = 0.06  # how far the wall's speed of sound may move the pleura's echo, as a share of its depth
 
 WallImage = Float[np.ndarray, "row event"]
@@ -29,6 +32,9 @@ class ChestWallSettings:
         depth_wavelengths: How deep the picture reaches, in `rows` rows.
         columns_an_event: The picture is stretched sideways by this factor.
         down, up, precision: The `UNet`'s.
+        least_depth_m: At a frequency so high that it would end above this, the picture gets more rows.
+        findings: It learns ribs, airless lung and fluid, which its training scans must then hold. Physical
+            rules no longer look for the last two.
     """
 
     depth_wavelengths: float = 128.0
@@ -37,6 +43,8 @@ class ChestWallSettings:
     down: tuple[int, ...] = (6, 8, 12, 16)
     up: tuple[int, ...] = (12, 8, 6)
     precision: Precision = "float32"
+    least_depth_m: float = 0.0
+    findings: bool = False
 
     def __post_init__(self) -> None:
         check_widths(self.down, self.up)
@@ -44,42 +52,74 @@ class ChestWallSettings:
             16 <= self.depth_wavelengths <= 1000, "depth_wavelengths must be from 16 to 1000"
         )
         SettingsError.unless(16 <= self.rows <= 4096, "rows must be from 16 to 4096")
+        SettingsError.unless(0 <= self.least_depth_m <= 0.1, "least_depth_m must be from 0 to 0.1")
         SettingsError.unless(1 <= self.columns_an_event <= 8, "columns_an_event must be from 1 to 8")
 
     def row_m(self, wavelength_m: float) -> float:
         """The height of a row of the picture."""
         return self.depth_wavelengths * wavelength_m / self.rows
 
+    def picture_rows(self, wavelength_m: float) -> int:
+        missing = self.least_depth_m / self.row_m(wavelength_m) - self.rows
+        return self.rows + _ROWS_STEP * max(ceil(missing / _ROWS_STEP), 0)
+
+
+class Segmentation(NamedTuple):
+    """The log probability that each pixel is wall, and the probability that each beam ends on a rib."""
+
+    log_wall: Float[Array, "row event"]
+    rib: Float[Array, " event"]
+
 
 class ChestWallNet(nn.Module):
     """The UNet gives each pixel the odds that the wall ends there, if it has not ended above.
 
     So the wall is one piece that hangs from the probe, and the A-lines under the pleura cannot pass for it.
+    Fluid counts as wall, and so does airless lung, under which the wall never ends.
     """
 
     settings: ChestWallSettings
 
     @nn.compact
-    def __call__(self, picture: WallImage, batch_mean: BatchMean | None = None) -> Float[Array, "row event"]:
-        """The log probability that each pixel is wall."""
-        rows, events = picture.shape
+    def __call__(self, picture: WallImage, batch_mean: BatchMean | None = None) -> Segmentation:
+        (rows, events), gap = picture.shape, self.settings.rows // 16
         grey = 1 + 20 / _RANGE_DB * jnp.log10(jnp.maximum(picture, 10 ** (-_RANGE_DB / 20)))
         # A fascia can be as bright as the pleura, but the pleura has nothing so bright far beneath it.
-        beneath = jax.lax.cummax(jnp.pad(grey[rows // 16 :], ((0, rows // 16), (0, 0))), reverse=True)
+        beneath = jax.lax.cummax(jnp.pad(grey[gap:], ((0, min(gap, rows)), (0, 0))), reverse=True)
         relative = picture / (picture.max(axis=0, keepdims=True) + 1e-6)
         x = jnp.stack([grey, relative, jnp.tanh(4 * (grey - beneath))], axis=-1)
-        x = jax.image.resize(x, (rows, round(events * self.settings.columns_an_event), 3), "linear")
+        if self.settings.findings:
+            x = jnp.concatenate([x, _over_surroundings(grey, gap)], axis=-1)
+        columns = round(events * self.settings.columns_an_event)
+        x = jax.image.resize(x, (rows, columns, x.shape[-1]), "linear")
         x = UNet(self.settings.down, self.settings.up, self.settings.precision)(x, batch_mean)
         ends = nn.Dense(1, bias_init=nn.initializers.constant(-6.0))(x)[..., 0]
-        return -jnp.cumsum(nn.softplus(jax.image.resize(ends, (rows, events), "linear")), axis=0)
+        log_wall = -jnp.cumsum(nn.softplus(jax.image.resize(ends, (rows, events), "linear")), axis=0)
+        if not self.settings.findings:
+            return Segmentation(log_wall, jnp.zeros(events))
+        bone = nn.sigmoid(jax.image.resize(nn.Dense(1)(x)[..., 0], (rows, events), "linear"))
+        ends_here = -jnp.diff(jnp.exp(log_wall), axis=0, prepend=1.0)
+        return Segmentation(log_wall, (ends_here * bone).sum(axis=0))
 
     def initial_variables(self, key: Array) -> dict:
         return jax.jit(self.init)(key, jnp.ones((16, 16)))
 
 
+def _over_surroundings(grey: Float[Array, "row event"], gap: int) -> Float[Array, "row event 2"]:
+    """Each pixel over the tissue above it, and the same of what lies under it. Bone is dimmer than air."""
+    rows = np.arange(len(grey))
+    further = rows - rows[:, None]
+    above, under = (further >= -3 * gap) & (further <= 0), (further > gap // 4) & (further <= 2 * gap)
+    tissue, shadow = (
+        (span / np.maximum(span.sum(axis=1, keepdims=True), 1)).astype(np.float32) @ grey
+        for span in (above, under)
+    )
+    return 2 * jnp.stack([grey - tissue, shadow - tissue], axis=-1)
+
+
 def wall_picture(bmode: BMode, settings: ChestWallSettings) -> WallImage:
     """The echoes' amplitude in the network's rows, with a peak of 1. `bmode` must start at the face."""
-    edges = np.arange(settings.rows + 1) * settings.row_m(bmode.wavelength_m)
+    edges = np.arange(settings.picture_rows(bmode.wavelength_m) + 1) * settings.row_m(bmode.wavelength_m)
     step_m = bmode.z_m[1] - bmode.z_m[0]
     fine_edges = np.append(bmode.z_m, bmode.z_m[-1] + step_m) - step_m / 2
     overlaps = np.minimum(edges[1:, None], fine_edges[1:]) - np.maximum(edges[:-1, None], fine_edges[:-1])
@@ -105,6 +145,12 @@ def find_pleura(
     ), seen
 
 
+def beams_on(finding: str, truth: Truth, x_m: Float[np.ndarray, " event"]) -> Bool[np.ndarray, " event"]:
+    """Which beams' axes pass through a finding."""
+    top_m, bottom_m = truth.findings.get(finding, np.zeros((2, len(truth.x_m))))
+    return np.interp(x_m, truth.x_m, bottom_m - top_m) > 0
+
+
 def echo_depths_m(bmode: BMode, truth: Truth) -> Float[np.ndarray, " event"]:
     """Where the true pleura's echo is half up in the B-mode, which assumes one speed of sound."""
     true_m = np.interp(bmode.x_m, truth.x_m, truth.pleura_z_m)
@@ -113,7 +159,8 @@ def echo_depths_m(bmode: BMode, truth: Truth) -> Float[np.ndarray, " event"]:
     echoes = [
         np.interp(depth + shifts_m, bmode.z_m, line) for depth, line in zip(true_m, bmode.db.T, strict=True)
     ]
-    profile = np.mean(10 ** (np.array(echoes) / 20), axis=0)
+    between_ribs = 1.001 - beams_on("ribs", truth, bmode.x_m)
+    profile = np.average(10 ** (np.array(echoes) / 20), axis=0, weights=between_ribs)
     peak = profile.argmax()
     below_half = np.nonzero(profile[:peak] < profile[peak] / 2)[0]
     return true_m + shifts_m[below_half.max(initial=0)]

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lusjax.aeration.beams import clear_of_ribs, on_one_bright_line, wide_runs
+from lusjax.aeration.beams import beside_ribs, bridged, clear_of_ribs, on_one_bright_line, wide_runs
 from lusjax.aeration.calibration import Calibration
 from lusjax.aeration.checks import check_air, check_length, check_pleura, check_recording
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings, WallImage, find_pleura, wall_picture
-from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, air_logits
+from lusjax.aeration.domain import Domain, UsualEchoes
+from lusjax.aeration.luna import ZOOM, Luna, LunaSettings, Reading, read_tiles
 from lusjax.aeration.sequence import Sequence, Standardiser
 from lusjax.aeration.window import WINDOW_WAVELENGTHS, EchoWindow, cut_window
 from lusjax.errors import LusjaxError, NotAssessable
@@ -23,7 +23,8 @@ from lusjax.physics.bmode import BMode
 from lusjax.scan import MAP_WAVELENGTHS, Scan
 from lusjax.scan.pytree import is_traced, on_host, pytree
 
-_SLACK = 0.12  # of a trained range, by which a scan may lie outside it
+_FRAGMENT = 0.5  # A line on a smaller share of the beams may be a bright spot on airless lung.
+_LIKELY_ASTRAY = -0.5  # as a logit
 
 
 @pytree("percent_aeration", "interval_90", "map")
@@ -64,25 +65,12 @@ class Prepared(NamedTuple):
     cut: Callable[[Scan], EchoWindow]
 
 
-@dataclass(frozen=True)
-class Domain:
-    """The scans that weights were trained on."""
+class Line(NamedTuple):
+    """Where the wall's end echoes on each beam, whether it is seen, and the probability that it is a rib."""
 
-    sequence: Sequence
-    pleura_depth_m: tuple[float, float]
-    focus_error_m: tuple[float, float]
-
-    def check_geometry(self, pleura_m: float, focus_m: float) -> None:
-        """Refuse a pleura, or a focus, well outside what training covered."""
-        for what, value, (low, high) in (
-            ("the pleura's depth", pleura_m, self.pleura_depth_m),
-            ("the focus's depth less the pleura's", focus_m - pleura_m, self.focus_error_m),
-        ):
-            slack = max(_SLACK * (high - low), 1e-3)
-            NotAssessable.unless(
-                low - slack <= value <= high + slack,
-                f"{what} is {1e3 * value:.1f} mm; the weights know {1e3 * low:.1f} to {1e3 * high:.1f} mm",
-            )
+    echo_m: Float[np.ndarray, " event"]
+    seen: Bool[np.ndarray, " event"]
+    rib: Float[np.ndarray, " event"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +81,10 @@ class WallFinder:
     variables: dict
     depth_line: tuple[float, float] = (1.0, 0.0)
 
-    def __call__(
-        self, picture: WallImage, wavelength_m: float
-    ) -> tuple[Float[np.ndarray, " event"], Bool[np.ndarray, " event"]]:
-        """The depth of the pleura's echo on each beam, and whether it is seen there."""
-        rows, seen = find_pleura(np.asarray(_log_wall(self.network, self.variables, picture)))
-        return rows * self.network.settings.row_m(wavelength_m), seen
+    def __call__(self, picture: WallImage, wavelength_m: float) -> Line:
+        log_wall, rib = jax.device_get(_segment(self.network, self.variables, picture))
+        rows, seen = find_pleura(log_wall)
+        return Line(rows * self.network.settings.row_m(wavelength_m), seen, rib)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +97,8 @@ class Estimator:
     calibration: Calibration
     domain: Domain
     weights_hash: str = ""
+    usual: UsualEchoes | None = None
+    knows_ribs: bool = False  # otherwise a physical rule looks for bone
 
     def __call__(self, scan: Scan) -> Aeration:
         """Raises `NotAssessable` for a scan that the weights cannot judge."""
@@ -134,10 +122,11 @@ class Estimator:
         True
         """
         prepared = self.prepare(scan)
-        return lambda other: self.judge(prepared._replace(window=prepared.cut(other)))
+        self.judge(prepared)
+        return lambda other: self._aeration(prepared, self.read(prepared.cut(other)))
 
     def prepare(self, scan: Scan) -> Prepared:
-        """Everything before LUNA, with every refusal."""
+        """Everything before LUNA, with its refusals."""
         LusjaxError.unless(
             isinstance(scan, Scan), "an Estimator takes a Scan: give it lusjax.read_scan(path)"
         )
@@ -147,32 +136,70 @@ class Estimator:
         )
         scan = replace(scan, data=np.asarray(scan.data))
         standardise = standardiser(scan, self.wall.network.settings)
-        standard, bmode = _with_bmode(standardise(scan), self.domain.sequence)
-        echo_m, seen = self.wall(wall_picture(bmode, self.wall.network.settings), wavelength_m)
+        standard = standardise(scan)
+        self.domain.check_sequence(Sequence.of(standard))
+        bmode = _bmode(standard)
+        line = self._line(bmode)
+        whole, events = self._on_lung(scan, standard, bmode, line)
+        echo_m, beams_m = line.echo_m[events], standard.transmits.origins_m[events, 0]
+        check_length(scan, echo_m, settings.lead_periods)
+        self.domain.check_geometry(float(np.median(echo_m)), standard.transmits.focus_m[0])
+
+        def cut(standard: Scan) -> EchoWindow:
+            return window_of(standard, line.echo_m, settings).take(events)
+
+        window = whole.take(events).pooled(settings.receivers) if settings.segmentation else cut(standard)
+        return Prepared(window, beams_m, echo_m, wavelength_m, lambda other: cut(standardise(other)))
+
+    def read(self, window: EchoWindow) -> Reading:
+        """The network's answer, before its calibration."""
+        return jax.tree.map(on_host, read_tiles(self.network, self.variables, window))
+
+    def judge(self, prepared: Prepared) -> Aeration:
+        """LUNA and its calibration. Raises `NotAssessable` for echoes that are not like a lung's."""
+        reading = self.read(prepared.window)
+        NotAssessable.unless(
+            reading.astray < _LIKELY_ASTRAY,
+            "the bright line echoes as a rib does, or as a bronchus in airless lung",
+        )
+        if self.usual:
+            self.usual.check(np.asarray(reading.summary))
+        return self._aeration(prepared, reading)
+
+    def _line(self, bmode: BMode) -> Line:
+        echo_m, seen, rib = self.wall(wall_picture(bmode, self.wall.network.settings), bmode.wavelength_m)
         seen = seen & on_one_bright_line(bmode, echo_m)
-        NotAssessable.unless(runs := wide_runs(seen), "no pleura is seen")
-        whole, lead_periods = cut_window(standard, echo_m, settings.lead_periods), settings.lead_periods
+        if self.wall.network.settings.findings:
+            echo_m, seen = bridged(echo_m, seen, bmode.x_m)
+            seen &= on_one_bright_line(bmode, echo_m)
+        return Line(echo_m, seen, rib)
+
+    def _on_lung(self, scan: Scan, standard: Scan, bmode: BMode, line: Line) -> tuple[EchoWindow, slice]:
+        """The window along the whole line, and its widest run of beams that meet aerated lung."""
+        (echo_m, seen, rib), lead_periods = line, self.network.settings.lead_periods
+        learnt = self.wall.network.settings.findings
+        by_rib = beside_ribs(rib, bmode.x_m)
+        no_pleura = "no pleura is seen" + ": any lung is airless, or hidden by a rib or by noise" * learnt
+        NotAssessable.unless(
+            runs := wide_runs(seen & ~by_rib),
+            "no pleura is seen between the ribs on enough beams" if by_rib.any() else no_pleura,
+        )
+        whole = cut_window(standard, echo_m, lead_periods)
         try:
-            events = clear_of_ribs(seen, whole, bmode, echo_m, lead_periods)
+            events = clear_of_ribs(seen & ~by_rib, whole, bmode, echo_m, lead_periods, not self.knows_ribs)
         except NotAssessable:  # noise and fasciae can pass for a rib, and have reasons of their own
             check_pleura(bmode, runs[0], whole, echo_m, lead_periods)
             raise
         profile = check_pleura(bmode, events, whole, echo_m, lead_periods)
         check_recording(scan, whole.take(events), echo_m[events])
-        check_air(profile, whole.take(events), lead_periods)
-        check_length(scan, echo_m[events], lead_periods)
-        cut = partial(_cut, echo_m=echo_m, events=events, settings=settings)
-        window, echo_m = whole.take(events) if settings.segmentation else cut(standard), echo_m[events]
-        self.domain.check_geometry(float(np.median(echo_m)), standard.transmits.focus_m[0])
-        beams_m = standard.transmits.origins_m[events, 0]
-        return Prepared(window, beams_m, echo_m, wavelength_m, lambda other: cut(standardise(other)))
+        if not learnt or seen.mean() < _FRAGMENT:
+            check_air(profile, whole.take(events), lead_periods)
+        return whole, events
 
-    def judge(self, prepared: Prepared) -> Aeration:
-        """LUNA and its calibration."""
-        window, beams_m, echo_m, wavelength_m, _ = prepared
-        logits = on_host(air_logits(self.network, self.variables, window))
+    def _aeration(self, prepared: Prepared, reading: Reading) -> Aeration:
+        (_, beams_m, echo_m, wavelength_m, _), logits = prepared, reading.logits
         air, percent = on_host(self.calibration.air(logits)), 100 * self.calibration.share(logits)
-        low, high = self.calibration.interval(percent, len(beams_m))
+        low, high = self.calibration.interval(percent, len(beams_m), reading.spread)
         x_m = beams_m[0] + ((np.arange(air.shape[1]) + 0.5) / ZOOM - 0.5) * np.diff(beams_m).mean()
         echo_m = np.interp(x_m, beams_m, echo_m)
         return Aeration(
@@ -188,24 +215,18 @@ class Estimator:
 
 def standardiser(scan: Scan, settings: ChestWallSettings) -> Standardiser:
     """Deep enough for a window under the deepest pleura that the chest wall network can find."""
-    return Standardiser(scan, settings.depth_wavelengths + WINDOW_WAVELENGTHS)
+    depth_wavelengths = settings.picture_rows(scan.wavelength_m) * settings.row_m(1.0)
+    return Standardiser(scan, depth_wavelengths + WINDOW_WAVELENGTHS)
 
 
-def standard_bmode(
-    scan: Scan, settings: ChestWallSettings, sequence: Sequence | None = None
-) -> tuple[Scan, BMode]:
-    """The standardised scan, which must be of `sequence` if one is given, and its B-mode."""
-    return _with_bmode(standardiser(scan, settings)(scan), sequence)
+def standard_bmode(scan: Scan, settings: ChestWallSettings) -> tuple[Scan, BMode]:
+    """The standardised scan and its B-mode."""
+    standard = standardiser(scan, settings)(scan)
+    return standard, _bmode(standard)
 
 
-def _with_bmode(standard: Scan, sequence: Sequence | None) -> tuple[Scan, BMode]:
-    if sequence:
-        sequence.check(Sequence.of(standard))
-    return standard, beamform(standard, BeamformSettings(dynamic_range_db=100))
-
-
-def _cut(standard: Scan, echo_m: np.ndarray, events: slice, settings: LunaSettings) -> EchoWindow:
-    return window_of(standard, echo_m, settings).take(events)
+def _bmode(standard: Scan) -> BMode:
+    return beamform(standard, BeamformSettings(dynamic_range_db=100))
 
 
 def _number(value: Any) -> Any:
@@ -214,11 +235,10 @@ def _number(value: Any) -> Any:
 
 def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: LunaSettings) -> EchoWindow:
     """The window that a network with these settings reads."""
-    return cut_window(
-        standard, echo_m if settings.segmentation else standard.transmits.focus_m, settings.lead_periods
-    )
+    followed_m = echo_m if settings.segmentation else standard.transmits.focus_m
+    return cut_window(standard, followed_m, settings.lead_periods).pooled(settings.receivers)
 
 
 @partial(jax.jit, static_argnums=0)
-def _log_wall(network: ChestWallNet, variables: dict, picture: WallImage) -> jax.Array:
-    return jnp.asarray(network.apply(variables, picture))
+def _segment(network: ChestWallNet, variables: dict, picture: WallImage) -> Any:
+    return network.apply(variables, picture)

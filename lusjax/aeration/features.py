@@ -5,6 +5,7 @@ In `einsum`'s subscripts: e event, p period, g trace, c channel, b beam, t time,
 
 from dataclasses import dataclass
 from math import comb
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +13,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Complex, Float
 
+from lusjax.aeration.equaliser import PULSE, equalise
 from lusjax.aeration.sequence import LEAST_EVENTS
-from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow
+from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow, shares, span_means
 from lusjax.errors import SettingsError
 
 _FLOOR = 1e-6  # of the pleural echo's power
@@ -36,7 +38,9 @@ class FeatureSettings:
 
     Attributes:
         traces: The receivers are split into this many groups. Each is one trace for the operator.
-        beams: How far beside the transmit axis each group listens, in wavelengths at the pleura.
+        beams: How far beside the transmit axis each group listens, at the pleura.
+        beam_unit: Of `beams`. A beam's width is a wavelength times the F-number, and so suits any probe.
+        equalise: Divide the pulse and the receive chain out first.
         differences: The order and the lag, in events, of each difference of the beams.
         bands: How many frequency bands each magnitude is given in.
         parts: The magnitude on single receivers is averaged over this many parts of each group.
@@ -52,6 +56,8 @@ class FeatureSettings:
     parts: int = 4
     samples: int = 64
     spans: tuple[int, ...] = (0, 3, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 26, 34, 46, 60)
+    beam_unit: Literal["wavelengths", "widths"] = "wavelengths"
+    equalise: bool = False
 
     def __post_init__(self) -> None:
         SettingsError.unless(
@@ -72,12 +78,17 @@ class FeatureSettings:
     def pooling(self) -> Float[np.ndarray, "time sample"]:
         """The matrix that takes the samples to the operator's times."""
         edges = np.multiply(self.spans, self.samples / PERIODS) if self.spans else np.arange(self.samples + 1)
-        return _means(edges, self.samples).astype(np.float32)
+        return span_means(edges, self.samples).astype(np.float32)
 
 
-def trace_features(
-    window: EchoWindow, settings: FeatureSettings, lead_periods: int
-) -> Float[Array, "event trace time feature"]:
+class Traces(NamedTuple):
+    """The fixed features, and the beams that they were made of, levelled on the pleura's echo."""
+
+    features: Float[Array, "event trace time feature"]
+    beams: Beams
+
+
+def trace_features(window: EchoWindow, settings: FeatureSettings, lead_periods: int) -> Traces:
     """Log magnitudes under the pleura's echo, the first beam's phase against it, and the silent share.
 
     None depends on the gain or the polarity.
@@ -88,23 +99,37 @@ def trace_features(
         channels % (traces * settings.parts) == 0,
         f"{channels} receivers do not divide into traces × parts = {traces * settings.parts}",
     )
-    echoes = window.echoes.reshape(events, PERIODS, traces, -1)
+    echoes, held = jnp.asarray(window.echoes), None
+    if settings.equalise:
+        echoes, held = equalise(echoes, lead_periods)
+    echoes = echoes.reshape(events, PERIODS, traces, -1)
     part_powers = _power(echoes) @ shares(settings.parts, channels // traces).T.astype(np.float32)
     pleura_power = part_powers.mean(axis=(0, 2, 3)).max() + 1e-30
     part_powers = part_powers[:, np.arange(samples) * PERIODS // samples].swapaxes(1, 2) / pleura_power
 
-    beams = _complex_einsum("epgc,gcb->egbp", echoes, _steering(window, settings)) / jnp.sqrt(pleura_power)
+    beams = complex_einsum("epgc,gcb->egbp", echoes, _steering(window, settings)) / jnp.sqrt(pleura_power)
     beams = _aligned(beams, window.pleura, lead_periods)
-    banded = _complex_einsum("egbp,pts->egtbs", beams, _band_filters(settings))
+    banded = complex_einsum("egbp,pts->egtbs", beams, _band_filters(settings))
     beam_powers = _power(banded).reshape(events, traces, samples, -1)
-    change_powers = [_power(_difference(banded, *pair)).sum(axis=3) for pair in settings.differences]
-    powers = pooling @ jnp.concatenate([beam_powers, *change_powers, part_powers], axis=-1)
-    magnitudes = 1 + jnp.log10(powers + _FLOOR) / _DECADES_A_UNIT
+    change_powers = [_power(difference(banded, *pair)).sum(axis=3) for pair in settings.differences]
+    magnitudes = levels(jnp.concatenate([beam_powers, *change_powers, part_powers], axis=-1), settings)
 
     phases = pooling @ _phases(axial=banded[:, :, :, 0].sum(axis=-1), line=beams[:, :, 0].mean(axis=1))
     # Silent receivers make events differ too, so the network is told of them.
     silent = jnp.sqrt((echoes[:, PERIODS // 2] == 0).mean(axis=(0, 2)))[None, :, None, None]
-    return jnp.concatenate([magnitudes, phases, jnp.broadcast_to(silent, (*phases.shape[:3], 1))], axis=-1)
+    features = [magnitudes, phases, jnp.broadcast_to(silent, (*phases.shape[:3], 1))]
+    if held is not None:
+        bands = PULSE[:, None] * _band_responses(settings.bands)
+        missing = (1 - held) @ (bands / bands.sum(axis=0))
+        features.append(jnp.broadcast_to(missing, (*phases.shape[:3], settings.bands)))
+    return Traces(jnp.concatenate(features, axis=-1), beams)
+
+
+def levels(
+    powers: Float[Array, "*trace sample n"], settings: FeatureSettings
+) -> Float[Array, "*trace time n"]:
+    """Powers under the pleura's echo, averaged over each span and scaled to about 1."""
+    return 1 + jnp.log10(settings.pooling @ powers + _FLOOR) / _DECADES_A_UNIT
 
 
 def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
@@ -116,22 +141,25 @@ def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
     return jnp.stack([2 * jnp.log(f_number / 1.5), focus_miss, defocus, slope], axis=-1)
 
 
+def probe_features(window: EchoWindow) -> Float[Array, "event 5"]:
+    """What a network for any probe must know besides, each scaled to about 1."""
+    f_number = window.pleura / window.aperture
+    tilt = jnp.asarray(jnp.gradient(window.pleura)) / window.spacing
+    features = [
+        3 * jnp.log(window.frequency_mhz / 5.2),
+        jnp.log(window.pleura / 60),
+        2 * jnp.log(window.spacing / 0.8),
+        2 * jnp.log(2 * window.spacing / f_number),  # how much each beam overlaps the next
+        jnp.tanh(2 * jnp.abs(tilt) * f_number),  # how far a mirror's echo misses the aperture
+    ]
+    return jnp.stack(features, axis=-1)
+
+
 def time_features(settings: FeatureSettings, lead_periods: int) -> Float[Array, "time bump"]:
     """Bumps that tell each time how long after the pleura's echo it is."""
     periods = settings.pooling @ np.arange(settings.samples)[:, None] * PERIODS / settings.samples
     centres, widths = np.array(_BUMPS_PERIODS).T
     return jnp.asarray(np.exp(-(((periods - lead_periods - centres) / widths) ** 2) / 2))
-
-
-def shares(coarse: int, fine: int) -> Float[np.ndarray, "coarse fine"]:
-    """The matrix that averages `fine` equal cells into `coarse` ones over the same span."""
-    return _means(np.linspace(0, fine, coarse + 1), fine)
-
-
-def _means(edges: np.ndarray, cells: int) -> Float[np.ndarray, "span cell"]:
-    edges, starts = edges[:, None], np.arange(cells)
-    overlaps = np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts)
-    return np.maximum(overlaps, 0) / np.diff(edges, axis=0)
 
 
 def _phases(
@@ -152,7 +180,7 @@ def _aligned(beams: Beams, pleura: Float[np.ndarray, " event"], lead_periods: in
     spectra, events, periods = jnp.fft.fft(beams), np.arange(len(beams)), np.arange(PERIODS) - lead_periods
 
     def advanced(delays: Array | np.ndarray) -> Array:
-        turns = jnp.exp(2j * np.pi * delays[:, None] * FREQUENCIES[None])
+        turns = jax.lax.optimization_barrier(jnp.exp(2j * np.pi * delays[:, None] * FREQUENCIES[None]))
         return jnp.fft.ifft(spectra * turns[:, None, None])
 
     line = np.vander(events, 2)
@@ -172,7 +200,7 @@ def _aligned(beams: Beams, pleura: Float[np.ndarray, " event"], lead_periods: in
     return advanced(straightening + drift - drift.mean() + peak_time)
 
 
-def _difference(values: Array, order: int, lag: int) -> Array:
+def difference(values: Array, order: int, lag: int) -> Array:
     """Along the events, at the level of white noise. The outermost events take their neighbours'."""
     for _ in range(order):
         values = values[lag:] - values[:-lag]
@@ -184,7 +212,7 @@ def _power(signal: ArrayLike) -> Array:
     return jnp.real(signal) ** 2 + jnp.imag(signal) ** 2
 
 
-def _complex_einsum(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
+def complex_einsum(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
     """Made of real ones, which a CPU does several times faster."""
     inputs, output = subscripts.split("->")
     both = jnp.stack([jnp.real(weights), jnp.imag(weights)], axis=-1)
@@ -198,12 +226,18 @@ def _steering(window: EchoWindow, settings: FeatureSettings) -> Complex[Array, "
     channels = window.echoes.shape[2]
     places = window.aperture.mean() * ((np.arange(channels, dtype=np.float32) + 0.5) / channels - 0.5)
     sines = (places / jnp.hypot(places, window.pleura.mean())).reshape(settings.traces, -1, 1)
+    if settings.beam_unit == "widths":
+        sines *= (channels - 1) / channels / jnp.ptp(sines)
     return jnp.exp(-2j * np.pi * sines * np.array([[settings.beams]], np.float32)) / sines.shape[1]
+
+
+def _band_responses(bands: int) -> Float[np.ndarray, "frequency band"]:
+    place = np.interp(FREQUENCIES, _BAND, (0, bands - 1))
+    return np.cos(np.pi / 2 * np.clip(place[:, None] - np.arange(bands), -1, 1)).astype(np.float32) ** 2
 
 
 def _band_filters(settings: FeatureSettings) -> Complex[np.ndarray, "period time band"]:
     """From one sample a period to `samples` of the analytic signal, in bands that add up to the whole."""
-    place = np.interp(FREQUENCIES, _BAND, (0, settings.bands - 1))
-    responses = np.cos(np.pi / 2 * np.clip(place[:, None] - np.arange(settings.bands), -1, 1)) ** 2
+    responses = _band_responses(settings.bands)
     lags = np.arange(settings.samples) * PERIODS / settings.samples - np.arange(PERIODS)[:, None]
     return (np.exp(2j * np.pi * lags[..., None] * FREQUENCIES) @ responses / PERIODS).astype(np.complex64)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Complex, Float
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
-from lusjax.aeration.window import FREQUENCIES, PERIODS
+from lusjax.aeration.window import FREQUENCIES, PERIODS, EchoWindow, shares
 from lusjax.errors import SettingsError, check_setting_ranges
 
 Echoes = Complex[np.ndarray, "event period channel"]
@@ -50,18 +51,21 @@ class ReceiveChains:
         )
 
 
-def receive(echoes: Echoes, chains: ReceiveChains, rng: np.random.Generator) -> Echoes:
-    """A window of a walking aperture, through one random chain."""
-    events, _, channels = echoes.shape
-    gain_db, delays = rng.standard_normal((2, events + channels - 1, 1)) * rng.random((2, 1, 1))
-    alive = rng.random(gain_db.shape) >= chains.dead_share * rng.random()
+def receive(window: EchoWindow, chains: ReceiveChains, rng: np.random.Generator) -> Echoes:
+    """The echoes of a walking aperture, through one random chain. A channel may be several elements."""
+    events, _, channels = window.echoes.shape
+    aperture = max(round(float(window.aperture[0] / window.spacing[0])), 1)
+    gain_db, delays = rng.standard_normal((2, events + aperture - 1)) * rng.random((2, 1))
+    alive = rng.random(len(gain_db)) >= chains.dead_share * rng.random() ** 2
     elements = alive * 10 ** (chains.element_gain_db * gain_db / 20)
-    elements = elements * np.exp(-2j * np.pi * chains.element_delay_periods * delays * FREQUENCIES)
-    responses = (elements * _response(chains, rng)).astype(np.complex64)
+    elements = elements * np.exp(-2j * np.pi * chains.element_delay_periods * delays)
     # The aperture steps on by one element, so an element's error moves through the channels.
-    responses = responses[np.add.outer(np.arange(events), np.arange(channels))].swapaxes(1, 2)
+    errors = sliding_window_view(elements, aperture) @ shares(channels, aperture).T
+
+    spectra = fft.fft(window.echoes, axis=1) * _response(chains, rng).astype(np.complex64)[:, None]
     depth_gain = 10 ** (chains.depth_gain_db * rng.random() * np.linspace(0, 1, PERIODS)[:, None] / 20)
-    return fft.ifft(fft.fft(echoes, axis=1) * responses, axis=1) * depth_gain.astype(np.float32)
+    gains = errors.astype(np.complex64)[:, None] * depth_gain.astype(np.float32)
+    return fft.ifft(spectra, axis=1, overwrite_x=True) * gains
 
 
 def _response(chains: ReceiveChains, rng: np.random.Generator) -> Complex[np.ndarray, " frequency"]:

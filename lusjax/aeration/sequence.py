@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool
 from scipy.signal import firwin
 
 from lusjax.errors import LusjaxError, NotAssessable
@@ -47,6 +48,20 @@ class Sequence:
             float(weights.mean() / weights.max()),
             scan.sound_speed_m_s,
         )
+
+    @property
+    def traits(self) -> dict[str, float]:
+        """The same, with the lengths in wavelengths."""
+        wavelength_mm = self.sound_speed_m_s / self.frequency_mhz / 1e3
+        lengths_mm = {
+            "pitch": self.pitch_mm,
+            "aperture": self.aperture_elements * self.pitch_mm,
+            "event_spacing": self.event_spacing_mm,
+        }
+        others = "frequency_mhz", "bandwidth", "pulse_cycles", "mean_apodisation", "sound_speed_m_s"
+        return {name: getattr(self, name) for name in others} | {
+            f"{name}_wavelengths": length / wavelength_mm for name, length in lengths_mm.items()
+        }
 
     def check(self, other: "Sequence", whose: str = "the weights'") -> None:
         """Refuse `other` if it is not this sequence."""
@@ -100,7 +115,7 @@ class Standardiser:
         )
         data = on_host(scan.data)
         in_order = (np.diff(self._order) > 0).all() and (np.diff(self._channels) > 0).all()
-        if not in_order or data.shape[2] != self._channels.shape[1]:
+        if not in_order or data.shape[::2] != self._channels.shape:
             data = data[self._order[:, None], :, self._channels].swapaxes(1, 2)
         if self._ratio:
             data = _resample(on_host(to_rf(data, scan)), self._ratio, self._firsts.max() + self._samples)
@@ -139,12 +154,13 @@ def _walking(scan: Scan) -> tuple[np.ndarray, np.ndarray, Transmits]:
     NotAssessable.unless(transmits.focused.all(), other + "the beams are not focused")
     NotAssessable.unless(scan.probe.radius_m is None, "another probe: the array is curved")
     NotAssessable.unless(np.abs(transmits.angles_deg).max() < 0.5, other + "the beams are steered")
+    NotAssessable.unless(np.ptp(transmits.focus_m) < scan.wavelength_m, other + "the beams have several foci")
+    order = np.argsort(transmits.origins_m[:, 0])
+    order = order[_whole_apertures(transmits.weights[order] != 0)]
+    transmits = transmits[order]
     NotAssessable.unless(
         len(transmits) >= LEAST_EVENTS, f"only {len(transmits)} events; the least is {LEAST_EVENTS}"
     )
-    NotAssessable.unless(np.ptp(transmits.focus_m) < scan.wavelength_m, other + "the beams have several foci")
-    order = np.argsort(transmits.origins_m[:, 0])
-    transmits = transmits[order]
     steps_m = np.diff(transmits.origins_m[:, 0])
     NotAssessable.unless(np.ptp(steps_m) < 0.05 * steps_m.mean(), other + "the beams are not evenly spaced")
 
@@ -159,6 +175,12 @@ def _walking(scan: Scan) -> tuple[np.ndarray, np.ndarray, Transmits]:
         np.abs(offsets_m).max() <= pitch_m, other + "the apertures are not centred on their beams"
     )
     return order, matches.argmax(axis=2), replace(transmits, receivers=elements)
+
+
+def _whole_apertures(fires: Bool[np.ndarray, "event element"]) -> Bool[np.ndarray, " event"]:
+    """False for the events whose aperture an end of the array cuts short, as in Verasonics' own scripts."""
+    sizes = fires.sum(axis=1)
+    return (sizes == sizes.max()) | ~(fires[:, 0] | fires[:, -1])
 
 
 def _peak(data: np.ndarray) -> float:

@@ -1,13 +1,18 @@
-"""A Fourier neural operator along time."""
+"""A Fourier neural operator along time: one spectral layer on the echoes, and more on their features."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lusjax.aeration.features import Beams, FeatureSettings, complex_einsum, difference, levels
+from lusjax.aeration.window import FREQUENCIES, PERIODS
 from lusjax.errors import SettingsError
 
 Signals = Float[Array, "*trace time channel"]
+
+_KNOTS = np.linspace(0.6, 1.4, 6)  # in centre frequencies. Between them, the weights are blended
 
 
 def fourier_basis(samples: int, modes: int) -> Float[np.ndarray, "2 mode time"]:
@@ -27,7 +32,6 @@ class SpectralLayer(nn.Module):
 
     It is a circular convolution over the whole signal. The same weights serve any number of samples.
 
-    >>> import jax
     >>> layer, signals = SpectralLayer(channels=4, modes=8), jnp.ones((5, 64, 2))
     >>> layer.apply(layer.init(jax.random.key(0), signals), signals).shape
     (5, 64, 4)
@@ -47,6 +51,30 @@ class SpectralLayer(nn.Module):
         mixed = jnp.einsum("mnpc,mpcqd->mnqd", spectra, kernel)
         both_signs = np.where(np.arange(self.modes) > 0, 2, 1).astype(np.float32)[:, None]
         return jnp.einsum("qmt,mnqd->ntd", basis * both_signs, mixed).reshape(*traces, samples, -1)
+
+
+class EchoFilters(nn.Module):
+    """A complex matrix for each frequency mixes the beams, and their changes from one event to the next.
+
+    It gives the level of each result, as the fixed features give those of fixed beams and bands.
+    """
+
+    filters: int
+    settings: FeatureSettings
+
+    @nn.compact
+    def __call__(self, beams: Beams) -> Float[Array, "event trace time filter"]:
+        spectra = jnp.fft.fft(beams)
+        spectra = jnp.concatenate([spectra, difference(spectra, 1, 1), difference(spectra, 2, 1)], axis=2)
+        inputs, samples = spectra.shape[2], self.settings.samples
+        start = nn.initializers.normal(inputs**-0.5)
+        parts = self.param("kernel", start, (2, len(_KNOTS), inputs, self.filters))
+        blend = np.stack([np.interp(FREQUENCIES, _KNOTS, knot) for knot in np.eye(len(_KNOTS))], axis=1)
+        kernel = jax.lax.complex(*jnp.einsum("fn,znbk->zfbk", blend.astype(np.float32), parts))
+        mixed = complex_einsum("egbf,fbk->egkf", spectra, kernel)
+        to_time = np.exp(2j * np.pi * np.outer(FREQUENCIES, np.arange(samples) * PERIODS / samples)) / PERIODS
+        echoes = complex_einsum("egkf,ft->egtk", mixed, to_time.astype(np.complex64))
+        return levels(echoes.real**2 + echoes.imag**2, self.settings)
 
 
 class TemporalFNO(nn.Module):

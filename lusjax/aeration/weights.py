@@ -10,7 +10,8 @@ import jax
 
 from lusjax.aeration.calibration import Calibration
 from lusjax.aeration.chestwall import ChestWallNet, ChestWallSettings
-from lusjax.aeration.estimator import Domain, Estimator, WallFinder
+from lusjax.aeration.domain import Domain, UsualEchoes
+from lusjax.aeration.estimator import Estimator, WallFinder
 from lusjax.aeration.luna import Luna, LunaSettings
 from lusjax.errors import LusjaxError
 from lusjax.io.weights import Weights
@@ -30,7 +31,10 @@ def estimator_of(bundle: Weights, own: nn.Module | None = None) -> Estimator:
     variables = _variables(
         luna, partial(network.initial_variables, channels=domain.sequence.aperture_elements)
     )
-    return Estimator(wall_finder_of(wall), network, variables, calibration, domain, bundle.hash)
+    usual = UsualEchoes(**bundle.variables["usual"]) if "usual" in bundle.variables else None
+    knows_ribs = usual is not None and not luna.metadata.get("met_no_ribs")
+    finder = wall_finder_of(wall)
+    return Estimator(finder, network, variables, calibration, domain, bundle.hash, usual, knows_ribs)
 
 
 def wall_finder_of(weights: Weights) -> WallFinder:
@@ -40,16 +44,18 @@ def wall_finder_of(weights: Weights) -> WallFinder:
     )
 
 
-def bundled(luna: Weights, wall: Weights, **metadata: Any) -> Weights:
+def bundled(luna: Weights, wall: Weights, usual: UsualEchoes | None, **metadata: Any) -> Weights:
     """LUNA's weights with the chest wall network that it was trained behind: one file is the pipeline."""
     inner: Mapping[str, Any] = {"architecture": wall.architecture, "metadata": wall.metadata}
-    variables = {**luna.variables, "chestwall": wall.variables}
+    variables = {**luna.variables, "chestwall": wall.variables} | (
+        {"usual": usual._asdict()} if usual else {}
+    )
     return replace(luna, variables=variables, metadata={**luna.metadata, **metadata, "chestwall": inner})
 
 
 def unbundled(bundle: Weights) -> tuple[Weights, Weights]:
     """LUNA's own weights, and the chest wall network's."""
-    variables = dict(bundle.variables)
+    variables = {name: values for name, values in bundle.variables.items() if name != "usual"}
     wall = Weights("chestwall", variables=variables.pop("chestwall"), **bundle.metadata["chestwall"])
     return replace(bundle, variables=variables), wall
 

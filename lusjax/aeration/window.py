@@ -29,16 +29,28 @@ class EchoWindow(NamedTuple):
         pleura: The depth that the window follows.
         focus: The transmit focus's depth.
         aperture: The width of the receivers together.
+        spacing: From one event's beam to the next.
+        frequency_mhz: The centre frequency. Alveoli do not scale with it.
     """
 
     echoes: Complex[np.ndarray, "event period channel"]
     pleura: Float[np.ndarray, " event"]
     focus: Float[np.ndarray, " event"]
     aperture: Float[np.ndarray, " event"]
+    spacing: Float[np.ndarray, " event"]
+    frequency_mhz: Float[np.ndarray, " event"]
 
     def take(self, events: slice | np.ndarray) -> "EchoWindow":
         """Some of the events. An index of two axes gives a stack of windows."""
         return EchoWindow(*(part[events] for part in self))
+
+    def pooled(self, receivers: int) -> "EchoWindow":
+        """With neighbouring channels averaged, so that any aperture has so many. 0 keeps them all."""
+        if not receivers:
+            return self
+        events, _, channels = self.echoes.shape
+        means = shares(receivers, channels).T.astype(np.complex64)
+        return self._replace(echoes=(self.echoes.reshape(-1, channels) @ means).reshape(events, PERIODS, -1))
 
 
 def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: int) -> EchoWindow:
@@ -46,11 +58,11 @@ def cut_window(scan: Scan, pleura_m: Float[np.ndarray, " event"], lead_periods: 
     periods = np.arange(PERIODS * SAMPLES_A_PERIOD) / SAMPLES_A_PERIOD - lead_periods
     depths_m = pleura_m[:, None] + periods * scan.wavelength_m / 2
     echoes = _demodulate(delay_channels(_around(scan, depths_m), depths_m))
-    aperture_m = np.full(len(pleura_m), scan.data.shape[2] * scan.probe.pitch_m)
-    lengths_m = (pleura_m, scan.transmits.focus_m, aperture_m)
-    return EchoWindow(
-        on_host(echoes), *((length / scan.wavelength_m).astype(np.float32) for length in lengths_m)
-    )
+    aperture_m = scan.data.shape[2] * scan.probe.pitch_m
+    spacing_m = np.diff(scan.transmits.origins_m[:, 0]).mean()
+    lengths = (each / scan.wavelength_m for each in (pleura_m, scan.transmits.focus_m, aperture_m, spacing_m))
+    geometry = np.array(np.broadcast_arrays(*lengths, scan.probe.center_frequency_hz / 1e6), np.float32)
+    return EchoWindow(on_host(echoes), *geometry)
 
 
 def beam_powers(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, "event period"]:
@@ -61,6 +73,18 @@ def beam_powers(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np
 def power_profile(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, " period"]:
     """The same over all beams. Its peak is the pleura's echo."""
     return beam_powers(echoes).mean(axis=0)
+
+
+def shares(coarse: int, fine: int) -> Float[np.ndarray, "coarse fine"]:
+    """The matrix that averages `fine` equal cells into `coarse` ones over the same span."""
+    return span_means(np.linspace(0, fine, coarse + 1), fine)
+
+
+def span_means(edges: Float[np.ndarray, " edge"], cells: int) -> Float[np.ndarray, "span cell"]:
+    """The matrix that averages cells of unit length between each edge and the next."""
+    edges, starts = edges[:, None], np.arange(cells)
+    overlaps = np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts)
+    return np.maximum(overlaps, 0) / np.diff(edges, axis=0)
 
 
 def _around(scan: Scan, depths_m: np.ndarray) -> Scan:

@@ -132,7 +132,9 @@ def backproject(
     """
     sinograms, angles = jnp.asarray(sinograms, float), _radians(angles_deg)
     offsets = sinograms.shape[-2]
-    return _linear(lambda y, at: _smear(y, at, shape), lambda x, at: _project(x, at, offsets), sinograms, angles, shape)
+    return _linear(
+        lambda y, at: _smear(y, at, shape), lambda x, at: _project(x, at, offsets), sinograms, angles, shape
+    )
 
 
 @_checked

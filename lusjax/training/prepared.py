@@ -4,10 +4,12 @@ import hashlib
 import json
 import shutil
 import tempfile
+import threading
 import weakref
 import zipfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +27,7 @@ Example = TypeVar("Example")
 Arrays = Sequence[Any]
 
 PREPARED = "prepared"
+_READING = threading.Lock()  # NumPy parses each header with `ast`, which in Python 3.11 is not thread-safe
 
 
 class Prepared(Sequence[Example]):
@@ -77,9 +80,13 @@ class Prepared(Sequence[Example]):
     def __getitem__(self, index: Any) -> Any:
         return self._build(*self.arrays(index))
 
+    def keep(self, chosen: Sequence[bool]) -> None:
+        """Leave out the examples that are not `chosen`."""
+        self.paths, self.hashes = list(compress(self.paths, chosen)), list(compress(self.hashes, chosen))
+
     def arrays(self, index: int, chosen: slice = slice(None)) -> list[np.ndarray]:
         """An example's arrays as `prepare` gave them. Only the `chosen` ones are read."""
-        with np.load(self._folder / f"{self.hashes[index]}.npz") as arrays:
+        with _READING, np.load(self._folder / f"{self.hashes[index]}.npz") as arrays:
             return [arrays[name] for name in arrays.files[chosen]]
 
     def _make(self, path: Path) -> tuple[str, str | None]:

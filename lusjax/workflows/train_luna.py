@@ -2,21 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import flax.linen as nn
 import optax
 
 from lusjax.aeration.augmentation import Augmentation
-from lusjax.aeration.baseline import Baselines
 from lusjax.aeration.calibration import LEAST_SCANS
 from lusjax.aeration.chestwall import ChestWallNet
-from lusjax.aeration.estimator import Domain
-from lusjax.aeration.losses import map_loss
+from lusjax.aeration.domain import Domain
 from lusjax.aeration.luna import Luna, LunaSettings
+from lusjax.aeration.training.baseline import Baselines
 from lusjax.aeration.training.examples import luna_examples
-from lusjax.aeration.training.luna import MapLoss, luna_task
+from lusjax.aeration.training.losses import map_loss
+from lusjax.aeration.training.luna import MapLoss, luna_task, usual_echoes
 from lusjax.aeration.training.percents import percents_task
 from lusjax.aeration.weights import bundled, unbundled
 from lusjax.errors import NotAssessable, SettingsError
@@ -33,6 +34,7 @@ from lusjax.workflows import train_chestwall
 from lusjax.workflows.train_scans import ScanSettings, generate
 
 _EVALUATIONS: dict[Split, str] = {"validation": "validation", "test": "evaluation"}
+_LEAST_RIBS = 50  # windows that are astray, from which the network learns to refuse them
 
 
 @dataclass(frozen=True)
@@ -144,20 +146,23 @@ def _task(
         map_loss=loss or partial(map_loss, weight=recipe.percent_weight),
         seed=recipe.training.seed,
     )
-    baselines = Baselines.fit((window, 100 * air.mean()) for window, air in training)
-    facts = {
+    baselines = Baselines.fit((each.window, 100 * each.air.mean()) for each in training if not each.astray)
+    usual = cache(partial(usual_echoes, network, task))
+    facts: dict[str, Any] = {
         "domain": asdict(domain),
         "baselines": asdict(baselines),
         "examples": task.data,
     }
+    if network.settings.doubt and sum(each.astray for each in training) < _LEAST_RIBS:
+        facts["met_no_ribs"] = True
 
     def finish(weights: Weights) -> Weights:
         # Too few scans calibrate nothing, but weights that are still the parent's have the parent's.
         if init and weights.metadata["step"] == 0 and len(validation) < LEAST_SCANS:
             with suppress(NotAssessable):
-                parse_settings(Domain, init.metadata["domain"]).sequence.check(domain.sequence)
-                return bundled(init, wall, step=0)
-        return bundled(task.finish(weights), wall, **facts)
+                parse_settings(Domain, init.metadata["domain"]).check_sequence(domain.sequence)
+                return bundled(init, wall, usual(), step=0)
+        return bundled(task.finish(weights), wall, usual(), **facts)
 
     content = content_hash([training.hashes, validation.hashes])
     return replace(task, data={**task.data, "chestwall": wall.hash, "content": content}, finish=finish)

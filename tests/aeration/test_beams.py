@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lusjax.aeration.beams import clear_of_ribs
+from lusjax.aeration.beams import beside_ribs, bridged, clear_of_ribs
 from lusjax.aeration.window import EchoWindow
 from lusjax.errors import NotAssessable
 from lusjax.physics.bmode import BMode
@@ -21,7 +21,7 @@ def read(depth_m, followed_m=None, strength=1.0, ringing=0.03, seen=True):
         periods > 2
     )
     echoes = np.repeat((envelope * np.exp(2j * np.pi * periods))[..., None], 4, axis=2)
-    window = EchoWindow(echoes, *np.tile(followed_m / WAVELENGTH_M, (3, 1)))
+    window = EchoWindow(echoes, *np.tile(followed_m / WAVELENGTH_M, (5, 1)))
     bmode = BMode(np.zeros((2, 100)), X_M, np.arange(2.0), 100, WAVELENGTH_M)
     return clear_of_ribs(np.broadcast_to(seen, 100), window, bmode, followed_m, LEAD)
 
@@ -56,3 +56,18 @@ def test_a_shadow_is_left_out_with_its_edge_but_a_ringing_patch_is_not():
     dim = np.where(np.arange(100) < 30, 0.2, 1)
     assert 36 <= read(LEVEL_M, strength=dim, ringing=0.03 * dim).start <= 39
     assert read(LEVEL_M, strength=dim, ringing=0.03 / dim) == slice(0, 100)
+
+
+def test_a_rib_that_the_network_finds_is_left_out_with_its_edge_but_a_lone_beam_is_not():
+    rib = np.where((np.arange(100) < 30) | (np.arange(100) == 70), 0.9, 0.1)
+    assert 36 <= beside_ribs(rib, X_M).sum() <= 39 and not beside_ribs(rib, X_M)[40:].any()
+
+
+@pytest.mark.parametrize(
+    ("half_gap_m", "step_m", "is_bridged"), [(2e-3, 0, True), (5e-3, 0, False), (2e-3, 4e-3, False)]
+)
+def test_only_a_short_gap_in_one_line_is_bridged(half_gap_m, step_m, is_bridged):
+    true_m, seen = LEVEL_M + 0.1 * X_M + step_m * (X_M > 0), np.abs(X_M) > half_gap_m
+    echo_m, now_seen = bridged(np.where(seen, true_m, 0.03), seen, X_M)
+    assert now_seen.all() == is_bridged
+    np.testing.assert_allclose(echo_m[now_seen], true_m[now_seen])

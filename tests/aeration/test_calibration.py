@@ -57,3 +57,14 @@ def test_the_calibrated_maps_gradient_follows_its_shift():
     logits, step = np.random.default_rng(0).standard_normal((2, 8, 32), np.float32)
     slope = (calibration.air(logits + 0.01 * step) - calibration.air(logits - 0.01 * step)) / 0.02
     np.testing.assert_allclose(jax.jvp(calibration.air, (logits,), (step,))[1], slope, atol=2e-4)
+
+
+def test_the_interval_widens_with_the_error_that_the_network_expects():
+    rng = np.random.default_rng(0)
+    truths, spreads = (
+        np.broadcast_to(rng.uniform(0.3, 0.7, (800, 1, 1)), (800, 2, 32)),
+        np.resize([1, 3], 800),
+    )
+    fitted = calibrate(logit(truths + rng.normal(0, 0.01 * spreads)[:, None, None]), truths, spreads)
+    widths = [np.ptp(fitted.interval(50, 16, spread)) for spread in (1, 3)]
+    assert widths == pytest.approx([2 * 1.645, 6 * 1.645], rel=0.15)

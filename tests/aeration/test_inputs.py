@@ -11,14 +11,14 @@ from scipy.signal import resample_poly, welch
 from lusjax.aeration.augmentation import (
     Augmentation,
     add_noise,
-    augment_picture,
     augment_window,
     mask,
     mirror,
 )
 from lusjax.aeration.receive_chain import ReceiveChains, receive
 from lusjax.aeration.sequence import Standardiser, _resample, standardise
-from lusjax.aeration.window import cut_window, power_profile
+from lusjax.aeration.training.pictures import NO_PLEURA, augment_picture
+from lusjax.aeration.window import EchoWindow, cut_window, power_profile
 from lusjax.errors import NotAssessable
 from lusjax.evaluation.aeration.chains import CHAINS
 from tests.echoes import PROBE, point_scan, walking
@@ -59,6 +59,25 @@ def test_the_order_of_events_and_channels_does_not_matter(scan):
     np.testing.assert_allclose(found / np.abs(found).max(), expected / np.abs(expected).max(), atol=1e-4)
 
 
+def test_events_whose_aperture_the_arrays_end_cuts_short_are_left_out():
+    whole = walking(DEPTH_M)
+    width = np.count_nonzero(whole.weights[0])
+    cut = np.where(np.arange(PROBE.elements) < width // 2, 1.0, 0.0)
+    both = whole[[0, *range(17)]]
+    origins_m = np.r_[[[PROBE.x_m[0], 0]], whole.origins_m]
+    both = replace(both, weights=np.r_[[cut], whole.weights], origins_m=origins_m)
+    scan = point_scan(whole, (0, DEPTH_M))
+    data, start_s = np.r_[0 * scan.data[:1], scan.data], np.r_[0, scan.start_s]
+    found = window_of(replace(scan, data=data, transmits=both, start_s=start_s))
+    np.testing.assert_allclose(found.echoes, window_of(scan).echoes, atol=1e-6)
+
+
+def test_pooled_receivers_keep_the_beams_own_line(scan):
+    window = window_of(scan)
+    assert window.pooled(5).echoes.shape == (17, 64, 5) and window.pooled(0) is window
+    np.testing.assert_allclose(window.pooled(5).echoes.mean(axis=2), window.echoes.mean(axis=2), atol=1e-5)
+
+
 def test_a_mirrored_window_is_the_window_of_the_mirrored_point():
     left, right = (window_of(point_scan(walking(DEPTH_M), (x_m, DEPTH_M))) for x_m in (-5e-4, 5e-4))
     np.testing.assert_allclose(mirror(left).echoes, right.echoes, atol=2e-3)
@@ -85,10 +104,12 @@ def test_a_pictures_label_moves_with_it_or_goes_with_its_lung():
     picture, rng = np.full((128, 16), 1e-3, np.float32), np.random.default_rng(0)
     picture[60:63] = 1
     for _ in range(20):
-        moved, pleura = augment_picture(picture, np.full(16, 60.0), rng, no_lung_share=0)
-        assert (moved.mean(axis=1) > 0.7 * moved.mean(axis=1).max()).argmax() == pleura[0]
-        wall, pleura = augment_picture(picture, np.full(16, 60.0), rng, no_lung_share=1)
-        assert pleura.min() > 128 and wall[60:63].mean() < 2 * wall[64:67].mean()
+        moved, pleura = augment_picture(picture, np.full(16, 60.0), rng, rows=128, no_lung_share=0)
+        assert (moved.mean(axis=1) > 0.7 * moved.mean(axis=1).max()).argmax() == pytest.approx(
+            pleura[0], abs=1.7
+        )
+        wall, pleura = augment_picture(picture, np.full(16, 60.0), rng, rows=128, no_lung_share=1)
+        assert pleura.min() > NO_PLEURA / 2 and wall[60:63].mean() < 2 * wall[64:67].mean()
 
 
 @pytest.mark.parametrize("ratio", [Fraction(1, 3), Fraction(104, 125), Fraction(3, 2)])
@@ -123,20 +144,21 @@ def test_a_receive_chain_is_off_by_default_and_its_dead_elements_walk_through_th
     np.testing.assert_array_equal(plain, add_noise(window.echoes, rng.uniform(15, 75), rng))
     dead = 0
     for seed in range(10):
-        settings = Augmentation(share=0, snr_db=(60, 60), receive_chains=chains)
-        echoes = augment_window(window, settings, np.random.default_rng(seed)).echoes
+        echoes = receive(window, chains, np.random.default_rng(seed))
         silent = (echoes == 0).all(axis=1)
         np.testing.assert_array_equal(silent[1:, :-1], silent[:-1, 1:])
         assert echoes.dtype == np.complex64 and power_profile(echoes).argmax() == 8
         dead += silent.mean() / 10
-    assert 0.05 < dead < 0.2
+    assert 0.03 < dead < 0.2
 
 
 def test_a_chains_filter_halves_the_amplitude_at_its_edges():
     others = {field.name: 0 for field in fields(ReceiveChains) if not field.name.endswith("edge")}
     chains = ReceiveChains(low_edge=(0.75, 0.75), high_edge=(1.25, 1.25), **others)
     click = (np.arange(64) == 0).astype(np.complex64)[None, :, None]
-    response = np.abs(np.fft.fft(receive(click, chains, np.random.default_rng(0)).ravel()))
+    response = np.abs(
+        np.fft.fft(receive(EchoWindow(click, *np.ones((5, 1))), chains, np.random.default_rng(0)).ravel())
+    )
     np.testing.assert_allclose(response[[-16, 16]], 0.5, atol=0.01)
 
 

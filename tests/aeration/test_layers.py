@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lusjax.aeration.chestwall import find_pleura
-from lusjax.aeration.features import FeatureSettings, shares, trace_features
-from lusjax.aeration.losses import dice, map_loss, wall_loss
+from lusjax.aeration.features import FeatureSettings, trace_features
 from lusjax.aeration.luna import tiles
-from lusjax.aeration.spectral import SpectralLayer, TemporalFNO
+from lusjax.aeration.spectral import EchoFilters, SpectralLayer, TemporalFNO
+from lusjax.aeration.training.losses import dice, map_loss, wall_loss
 from lusjax.aeration.unet import UNet
-from lusjax.aeration.window import EchoWindow
+from lusjax.aeration.window import EchoWindow, shares
 from lusjax.errors import SettingsError
 
 KEY = jax.random.key(0)
@@ -20,7 +20,8 @@ KEY = jax.random.key(0)
 
 def random_window(events=16, channels=16):
     echoes = np.random.default_rng(0).standard_normal((events, 64, channels, 2), np.float32)
-    return EchoWindow(echoes.view(np.complex64)[..., 0], *np.full((3, events), 40, np.float32))
+    geometry = np.outer([40, 40, 40, 0.7, 5.2], np.ones(events))
+    return EchoWindow(echoes.view(np.complex64)[..., 0], *geometry.astype("f4"))
 
 
 def test_the_spectral_layer_is_a_product_in_the_fourier_domain():
@@ -33,6 +34,17 @@ def test_the_spectral_layer_is_a_product_in_the_fourier_domain():
     )
     with pytest.raises(SettingsError, match="12 samples hold 6 modes"):
         layer.apply(variables, signals[:, :, :12])
+
+
+def test_an_echo_filter_can_pick_one_beam_and_one_band():
+    settings, tones = FeatureSettings(), np.exp(2j * np.pi * np.outer([0.625, 1.375], np.arange(64)))
+    kernel = np.zeros((2, 6, 6, 2), np.float32)
+    kernel[0, :2, 0] = kernel[1, -2:, 0, 1] = (
+        1  # the first beam's low band, and once its high one
+    )
+    beams = np.broadcast_to(np.stack([tones[0] / 10 + tones[1], tones[0]]), (16, 1, 2, 64)).astype("c8")
+    levels = EchoFilters(2, settings).apply({"params": {"kernel": kernel}}, beams)
+    np.testing.assert_allclose(25 * (levels[8, 0, -1] - 1), [-20, 0], atol=0.3)
 
 
 def test_a_delay_changes_the_operators_phases_and_not_its_magnitudes():
@@ -62,7 +74,7 @@ def test_features_ignore_gain_and_polarity():
     window, features = random_window(), jax.jit(trace_features, static_argnums=(1, 2))
     louder = window._replace(echoes=window.echoes * np.complex64(-300j))
     np.testing.assert_allclose(
-        features(window, FeatureSettings(), 8), features(louder, FeatureSettings(), 8), atol=2e-3
+        *(features(each, FeatureSettings(), 8).features for each in (window, louder)), atol=2e-3
     )
 
 
@@ -71,7 +83,7 @@ def test_each_beam_hears_a_source_at_its_own_offset():
     places = 40 * ((np.arange(64) + 0.5) / 64 - 0.5)
     paths = np.hypot(places - 3, 40) - np.hypot(places, 40)
     echoes = np.broadcast_to(np.exp(-2j * np.pi * paths).astype("c8"), window.echoes.shape)
-    levels = trace_features(window._replace(echoes=echoes), settings, 8)[0, 0, 10, :3]
+    levels = trace_features(window._replace(echoes=echoes), settings, 8).features[0, 0, 10, :3]
     assert levels[2] == pytest.approx(1, abs=0.01) and max(levels[:2]) < 0.5
 
 
@@ -82,7 +94,7 @@ def test_a_mirror_leaves_no_difference_between_events_however_it_is_tilted_or_se
     def differences(surface):
         lags = np.arange(64) - 8 - 2 * (surface - segmented)[:, None]
         echoes = np.exp(-((lags / 1.5) ** 2) + 2j * np.pi * lags).astype("c8")[..., None].repeat(16, axis=2)
-        features = trace_features(window._replace(echoes=echoes, pleura=segmented), settings, 8)
+        features = trace_features(window._replace(echoes=echoes, pleura=segmented), settings, 8).features
         return 25 * (features[:, 0, 5, 1:5].mean(axis=0) - 1)  # in dB, at the echo
 
     tilted = 40 + 0.05 * (np.arange(16) - 7.5)

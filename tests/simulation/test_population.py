@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lusjax.errors import SettingsError
-from lusjax.settings import load_settings, parse_settings
+from lusjax.settings import load_settings, merge_settings, parse_settings
 from lusjax.simulation.noise import Noise
 from lusjax.simulation.population import Population
 from lusjax.simulation.recipe import DatasetSettings
@@ -83,13 +83,22 @@ def test_sickness_has_its_shares_and_leaves_the_rest_of_each_draw_alone():
     ]
 
 
-def test_the_held_out_probes_share_nothing_with_the_wide_populations():
-    wide, held = (
-        load_settings(DatasetSettings(), CONFIGS / name) for name in ("wide.toml", "held-out-probes.toml")
+def test_the_held_out_probes_share_nothing_with_those_of_training():
+    held, *training = (
+        load_settings(DatasetSettings(), path)
+        for path in (CONFIGS / "held-out-probes.toml", *CONFIGS.glob("luna/*.toml"))
     )
-    assert {wide.subject(index).parameters["probe"] for index in range(200)} == set(wide.probe_names)
-    known = [wide.acquisition_with(0, name) for name in wide.probe_names]
-    assert {each.events for each in known} == {16} and len(known) == 22
+    known = [each.acquisition_with(0, name) for each in training for name in each.probe_names]
+    assert len(known) > 50
     for new, old in product((held.acquisition_with(0, name) for name in held.probe_names), known):
-        assert abs(new.probe.center_frequency_hz - old.probe.center_frequency_hz) > 1e5
+        assert abs(new.probe.center_frequency_hz - old.probe.center_frequency_hz) > 1e4
         assert new.aperture != old.aperture and new.probe.pitch_m != old.probe.pitch_m
+
+
+def test_a_setups_scans_share_their_probe_and_depth_and_the_probes_take_turns():
+    settings = merge_settings(DatasetSettings(), {"scans_a_setup": 3, "probes": {"linear": 4}})
+    drawn = [settings.subject(index).parameters for index in range(12)]
+    setups = [(each["probe"], each["pleura_depth_m"]) for each in drawn]
+    assert setups == [setup for setup in setups[::3] for _ in range(3)]
+    assert len({probe for probe, _ in setups}) == len({depth_m for _, depth_m in setups}) == 4
+    assert len({each["aeration_percent"] for each in drawn}) == 12

@@ -12,6 +12,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from lusjax.errors import NotAssessable
+from lusjax.evaluation.aeration.chains import CHAINS
 from lusjax.io.scans import write_scan
 from lusjax.scan import Probe, Transmits
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
@@ -64,6 +65,12 @@ def test_another_sampling_rate_or_some_noise_hardly_moves_the_percent(scan, esti
     percent = estimator(scan).percent_aeration
     assert estimator(faster).percent_aeration == pytest.approx(percent, abs=0.3)
     assert estimator(noisy).percent_aeration == pytest.approx(percent, abs=3)
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_an_undeclared_receive_chain_hardly_moves_the_percent(scan, estimator, chain):
+    expected = estimator(scan).percent_aeration
+    assert estimator(CHAINS[chain](scan)).percent_aeration == pytest.approx(expected, abs=4)
 
 
 def test_an_unsigned_converters_offset_is_removed(scan, estimator):
@@ -120,12 +127,12 @@ def wall_alone(scan):
     ("change", "reason"),
     [
         (
-            lambda scan: with_sequence(scan, Probe(center_frequency_hz=7.8e6, bandwidth=0.5)),
-            "frequency_mhz is 7.8",
+            lambda scan: with_sequence(scan, Probe(center_frequency_hz=9e6, bandwidth=0.5)),
+            "frequency_mhz is 9",
         ),
-        (lambda scan: with_sequence(scan, Probe(pitch_m=0.3e-3)), "pitch_mm is 0.3"),
-        (lambda scan: with_sequence(scan, aperture=32), "aperture_elements is 32"),
-        (lambda scan: with_sequence(scan, cycles=5), "pulse_cycles is 5"),
+        (lambda scan: with_sequence(scan, Probe(pitch_m=0.6e-3)), "pitch_wavelengths is 2.0"),
+        (lambda scan: with_sequence(scan, aperture=8), "aperture_wavelengths is 5.2"),
+        (lambda scan: replace(scan, data=np.roll(scan.data, 32, axis=2)), "unlike any|pleura"),
         (lambda scan: with_sequence(scan, events=15), "only 15 events"),
         (lambda scan: with_sequence(scan, focus_m=0.03), "the focus's depth less the pleura's"),
         (lambda scan: replace(scan, data=noise_like(scan)), "no pleura"),
@@ -165,7 +172,7 @@ def test_what_cannot_be_judged_gets_a_reason(scan, estimator, change, reason):
     ("anatomy", "reason"),
     [
         (AnatomySettings(0, wall=WallSettings(0.011, tilt_deg=4)), "airless"),
-        (AnatomySettings(0, wall=WallSettings(0.007, tilt_deg=4), effusion_m=0.004), "effusion|no air"),
+        (AnatomySettings(0, wall=WallSettings(0.007, tilt_deg=4), effusion_m=0.004), "airless"),
     ],
 )
 def test_airless_lung_gets_a_reason(estimator, anatomy, reason):

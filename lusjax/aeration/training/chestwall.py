@@ -2,29 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
-from lusjax.aeration.augmentation import augment_picture
-from lusjax.aeration.chestwall import ChestWallNet, WallImage, find_pleura
-from lusjax.aeration.losses import dice, wall_loss
+from lusjax.aeration.chestwall import ChestWallNet, Segmentation, WallImage, find_pleura
+from lusjax.aeration.training.losses import dice, rib_loss, wall_loss
+from lusjax.aeration.training.pictures import NO_PLEURA, augment_picture
+from lusjax.errors import LusjaxError
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
 from lusjax.training.hosts import map_over_hosts
 from lusjax.training.task import Task, Variables
 
+_RIB_WEIGHT = 0.15  # of the ribs' loss, which is a beam's, beside the wall's, which is a pixel's
+_RARE_SHARE = 0.15  # of the examples hold a rib, and as many hold airless lung
+_LEAST_RARE = 10
+
 
 class WallExample(NamedTuple):
-    """A B-mode, with the depths of the pleura's echo and of the pleura itself, in rows of `row_m`."""
+    """A B-mode, with the depths of the pleura's echo and of the pleura itself, in rows of `row_m`.
+
+    The echo of airless lung is at `NO_PLEURA`. On beams that meet a `rib`, it is not used.
+    """
 
     picture: WallImage
     echo: Float[np.ndarray, " event"]
     pleura: Float[np.ndarray, " event"]
     row_m: float
+    rib: Bool[np.ndarray, " event"]
 
 
 def chestwall_task(
@@ -38,42 +47,64 @@ def chestwall_task(
     seed: int,
 ) -> Task:
     """The task of marking what lies above the pleura's echo, in crops of `events` beams."""
-    rows = np.arange(network.settings.rows, dtype=np.float32)[:, None]
+    depths_m, has_rib, is_airless = np.hsplit(np.array([_outline(each) for each in training]), [2, 3])
+    rare = [np.flatnonzero(has_rib), np.flatnonzero(is_airless)] if network.settings.findings else []
+    LusjaxError.unless(
+        all(len(members) >= _LEAST_RARE for members in rare),
+        f"with findings = true, {_LEAST_RARE} training scans must hold a rib, and as many airless lung",
+    )
 
-    def wall_above(pleura: np.ndarray) -> np.ndarray:
-        return np.clip(pleura.astype(np.float32) - rows, 0, 1)
+    def example(_: int, index: int) -> tuple[WallImage, np.ndarray, np.ndarray]:
+        rng, size = np.random.default_rng([seed, index]), network.settings.rows
+        kind = int(rng.random() / _RARE_SHARE)
+        each = training[int(rng.choice(rare[kind] if kind < len(rare) else len(training)))]
+        kept = (rng.integers(len(each.echo) - events + 1) + np.arange(events))[:: rng.choice((-1, 1))]
+        share = 0 if each.rib.any() else no_lung_share
+        picture, echo = augment_picture(
+            each.picture[:, kept], each.echo[kept], rng, rows=size, no_lung_share=share
+        )
+        return picture, _wall_above(echo, size), each.rib[kept]
 
-    def example(_: int, index: int) -> tuple[WallImage, np.ndarray]:
-        rng = np.random.default_rng([seed, index])
-        picture, echo, *_rest = training[int(rng.integers(len(training)))]
-        kept = (rng.integers(len(echo) - events + 1) + np.arange(events))[:: rng.choice((-1, 1))]
-        picture, echo = augment_picture(picture[:, kept], echo[kept], rng, no_lung_share)
-        return picture, wall_above(echo)
+    def misfit(found: Segmentation, wall: Array, rib: Array) -> Array:
+        """Where a beam meets a rib, the wall may end anywhere."""
+        log_wall, wall = jnp.where(rib[None], -1e-4, found.log_wall), jnp.where(rib[None], 1, wall)
+        return wall_loss(log_wall, wall, dice_weight) + _RIB_WEIGHT * rib_loss(found.rib, rib)
 
     def loss(
         variables: Variables, example: tuple, _: Array, batch_mean: BatchMean
     ) -> tuple[Array, Variables]:
-        log_wall, statistics = network.apply(variables, example[0], batch_mean, mutable="batch_stats")
-        return wall_loss(log_wall, example[1], dice_weight), dict(statistics)
+        found, statistics = network.apply(variables, example[0], batch_mean, mutable="batch_stats")
+        return misfit(found, *example[1:]), dict(statistics)
 
     @jax.jit
-    def segment(variables: Variables, picture: WallImage, truth: Array) -> tuple[Array, Array, Array]:
-        log_wall = jnp.asarray(network.apply(variables, picture))
-        return log_wall, wall_loss(log_wall, truth, dice_weight), dice(jnp.exp(log_wall), truth)
+    def segment(variables: Variables, picture: WallImage, wall: Array, rib: Array) -> tuple[Any, ...]:
+        found: Any = network.apply(variables, picture)
+        return found, misfit(found, wall, rib), dice(jnp.exp(found.log_wall), wall)
 
     def validate(variables: Variables) -> dict[str, float]:
+        variables = jax.device_put(variables)
+
         def score(index: int) -> list[float]:
-            picture, echo, _, row_m = validation[index]
-            log_wall, value, overlap = segment(variables, picture, wall_above(echo))
-            miss = np.abs(find_pleura(np.asarray(log_wall))[0] - echo).mean()
-            return [float(value), float(overlap), 1e3 * row_m * miss]
+            picture, echo, _, row_m, rib = validation[index]
+            found, value, overlap = segment(variables, picture, _wall_above(echo, len(picture)), rib)
+            rows, seen = find_pleura(np.asarray(found.log_wall))
+            lung = ~rib & (echo < NO_PLEURA)
+            mistaken = np.mean((seen & (np.asarray(found.rib) < 0.5)) != lung)
+            return [
+                float(value),
+                mistaken,
+                lung.all(),
+                float(overlap),
+                1e3 * row_m * np.abs(rows - echo).mean(),
+            ]
 
-        figures = map_over_hosts(score, range(len(validation)))
-        return dict(zip(("loss", "dice", "echo_error_mm"), np.mean(figures, axis=0).tolist(), strict=True))
+        losses, mistaken, lung, *of_lung = np.transpose(map_over_hosts(score, range(len(validation))))
+        overlap, miss_mm = np.average(of_lung, axis=1, weights=lung + 1e-12)
+        return {"loss": losses.mean(), "dice": overlap, "echo_error_mm": miss_mm, "mistaken": mistaken.mean()}
 
-    echoes_m, depths_m = np.array(
-        [[each.row_m * each.echo.mean(), each.row_m * each.pleura.mean()] for each in training]
-    ).T
+    plain = ~(has_rib + is_airless).astype(bool).ravel()
+    LusjaxError.unless(plain.any(), "every training scan holds a rib or airless lung")
+    echoes_m, depths_m = depths_m[plain].T
     # Depths that hardly differ cannot tell a slope from an offset.
     spread = np.ptp(echoes_m) > 0.2 * echoes_m.mean() and len(training) >= 20
     line = (
@@ -88,3 +119,13 @@ def chestwall_task(
     return Task(
         replace(initial, metadata={"depth_line": line, "examples": data}), example, loss, validate, data
     )
+
+
+def _outline(each: WallExample) -> list[float]:
+    """The mean depths of the echo and of the pleura, whether there is a rib, and whether airless lung."""
+    depths_m = each.row_m * each.echo.mean(), each.row_m * each.pleura.mean()
+    return [*depths_m, float(each.rib.any()), float(each.echo.max() >= NO_PLEURA)]
+
+
+def _wall_above(pleura: Float[np.ndarray, " event"], rows: int) -> Float[np.ndarray, "row event"]:
+    return np.clip(pleura - np.arange(rows)[:, None], 0, 1).astype(np.float32)

@@ -1,30 +1,36 @@
 """Training examples from the scans of a data set."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import astuple, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lusjax.aeration import sequence
-from lusjax.aeration.chestwall import ChestWallSettings, echo_depths_m, wall_picture
-from lusjax.aeration.estimator import Domain, WallFinder, standard_bmode, window_of
+from lusjax.aeration.chestwall import ChestWallSettings, beams_on, echo_depths_m, wall_picture
+from lusjax.aeration.domain import Domain, Seen
+from lusjax.aeration.estimator import WallFinder, standard_bmode, window_of
 from lusjax.aeration.luna import LunaSettings, true_map
 from lusjax.aeration.training.chestwall import WallExample
 from lusjax.aeration.training.luna import LunaExample
+from lusjax.aeration.training.pictures import NO_PLEURA
 from lusjax.aeration.weights import wall_finder_of
 from lusjax.aeration.window import EchoWindow
 from lusjax.errors import LusjaxError
-from lusjax.io.datasets import SPLITS, dataset_paths
+from lusjax.io.datasets import SPLITS, dataset_paths, scan_parameters
 from lusjax.io.scans import read_scan
 from lusjax.io.weights import Weights
-from lusjax.scan import Scan
+from lusjax.physics.bmode import BMode
+from lusjax.scan import Scan, Truth
 from lusjax.training.prepared import Prepared
 from lusjax.training.task import OnFailure
 
 Example = TypeVar("Example")
+
+_AIRLESS_PERCENT = 2  # with more, a few bubbles already shine as a white lung
+_ASTRAY_WAVELENGTHS = 6
 
 
 def wall_example(scan: Scan, settings: ChestWallSettings) -> WallExample:
@@ -32,12 +38,14 @@ def wall_example(scan: Scan, settings: ChestWallSettings) -> WallExample:
     if scan.truth is None:
         raise LusjaxError("it holds no truth")
     bmode, row_m = standard_bmode(scan, settings)[1], settings.row_m(scan.wavelength_m)
-    echo = echo_depths_m(bmode, scan.truth) / row_m
+    picture, echo = wall_picture(bmode, settings), echo_depths_m(bmode, scan.truth) / row_m
     LusjaxError.unless(
-        echo.max() < settings.rows - 2, "its pleura lies under the picture; raise depth_wavelengths"
+        echo.max() < len(picture) - 2, "its pleura lies under the picture; raise depth_wavelengths"
     )
     pleura = np.interp(bmode.x_m, scan.truth.x_m, scan.truth.pleura_z_m) / row_m
-    return WallExample(wall_picture(bmode, settings), echo, pleura, row_m)
+    if scan.truth.percent_aeration < _AIRLESS_PERCENT:
+        echo[:] = NO_PLEURA
+    return WallExample(picture, echo, pleura, row_m, beams_on("ribs", scan.truth, bmode.x_m))
 
 
 def wall_examples(
@@ -49,10 +57,7 @@ def wall_examples(
         LusjaxError.unless(len(scan.data) >= events, f"it has fewer events than the {events} of the crops")
         return wall_example(scan, settings)
 
-    def build(picture: np.ndarray, echo: np.ndarray, pleura: np.ndarray, row_m: np.ndarray) -> WallExample:
-        return WallExample(picture, echo, pleura, float(row_m))
-
-    return _splits(data, prepare, build, (settings, events), run, on_failure)
+    return _splits(data, prepare, WallExample, (settings, events), run, on_failure)
 
 
 def luna_examples(
@@ -60,27 +65,66 @@ def luna_examples(
 ) -> tuple[Prepared[LunaExample], Prepared[LunaExample], Domain]:
     """LUNA's training and validation examples, and the scans that they stand for.
 
-    Each window is placed by the chest wall network, as it will be in use.
+    Each window is placed by the chest wall network, as it will be in use. Those that it puts on a rib or
+    a bronchus are left out, unless the network is to learn to refuse them.
     """
     finder = wall_finder_of(wall)
-    known = _first_sequence(data, finder)
+    known = None if settings.receivers else _first_sequence(data, finder)
 
     def prepare(scan: Scan) -> tuple:
-        if scan.truth is None:
+        if (truth := scan.truth) is None:
             raise LusjaxError("it holds no truth")
         least = settings.events
         LusjaxError.unless(len(scan.data) >= least, f"it has fewer events than the network's {least}")
-        standard, bmode = standard_bmode(scan, finder.network.settings, known)
-        echo_m, _ = finder(wall_picture(bmode, finder.network.settings), scan.wavelength_m)
-        geometry = (scan.truth.pleura_depth_m, scan.transmits.focus_m[0] - scan.truth.pleura_depth_m)
-        return geometry, true_map(scan.truth, settings, len(echo_m)), *window_of(standard, echo_m, settings)
+        standard, bmode = standard_bmode(scan, finder.network.settings)
+        found = sequence.Sequence.of(standard)
+        if known:
+            known.check(found, "that of the first scan, since network.receivers is 0,")
+        echo_m, astray = _line_to_follow(finder, bmode, truth)
+        outline = astray, truth.pleura_depth_m, scan.transmits.focus_m[0] - truth.pleura_depth_m
+        labels = (
+            true_map(truth, settings, len(echo_m)),
+            np.float32(scan_parameters(scan).get("alveolus_m", 0)),
+        )
+        return (*outline, *astuple(found)), *labels, *window_of(standard, echo_m, settings)
 
-    def build(_geometry: np.ndarray, air: np.ndarray, *window: np.ndarray) -> LunaExample:
-        return LunaExample(EchoWindow(*window), air)
+    def build(outline: np.ndarray, air: np.ndarray, alveolus_m: np.ndarray, *window: Any) -> LunaExample:
+        return LunaExample(EchoWindow(*window), air, alveolus_m, outline[0] > 0)
 
-    training, validation = _splits(data, prepare, build, (wall.hash, settings, known), run, on_failure)
-    geometry = [split.arrays(i, slice(1))[0] for split in (training, validation) for i in range(len(split))]
-    return training, validation, Domain(known, *spans(geometry))
+    of_window = settings.events, settings.lead_periods, settings.segmentation, settings.receivers
+    splits = _splits(data, prepare, build, (wall.hash, of_window, settings.rows, known), run, on_failure)
+    scans = []
+    for split, learns_astray in zip(splits, (settings.doubt, False), strict=True):
+        outlines = [split.arrays(index, slice(1))[0].tolist() for index in range(len(split))]
+        split.keep([learns_astray or not astray for astray, *_ in outlines])
+        LusjaxError.unless(split, f"{data}: the chest wall network finds the pleura in no scan of a split")
+        scans += [_seen(*outline) for _, *outline in outlines]
+    domain = Domain.of(scans, any_probe=bool(settings.receivers), any_pulse=settings.features.equalise)
+    return splits[0], splits[1], domain
+
+
+def _line_to_follow(finder: WallFinder, bmode: BMode, truth: Truth) -> tuple[np.ndarray, bool]:
+    """The depths of a training window, and whether they are astray.
+
+    Where the network sees no line, the window follows the true pleura. Over a rib or airless lung it follows
+    the brightest row, which is what a network would be fooled by.
+    """
+    picture = wall_picture(bmode, finder.network.settings)
+    line, true_m = finder(picture, bmode.wavelength_m), echo_depths_m(bmode, truth)
+    on_rib = beams_on("ribs", truth, bmode.x_m).mean() > 0.5
+    if line.seen.all():
+        echo_m = line.echo_m
+    elif on_rib or truth.percent_aeration < _AIRLESS_PERCENT:
+        brightest = picture.mean(axis=1).argmax()
+        echo_m = np.full_like(true_m, (brightest - 1) * finder.network.settings.row_m(bmode.wavelength_m))
+    else:
+        echo_m = true_m
+    return echo_m, bool(on_rib or np.abs(echo_m - true_m).min() > _ASTRAY_WAVELENGTHS * bmode.wavelength_m)
+
+
+def _seen(depth_m: float, focus_error_m: float, *values: float) -> Seen:
+    found = sequence.Sequence(*values)  # type: ignore[arg-type]
+    return Seen(replace(found, aperture_elements=round(found.aperture_elements)), depth_m, focus_error_m)
 
 
 def _first_sequence(data: Path, finder: WallFinder) -> sequence.Sequence:
@@ -113,8 +157,3 @@ def _splits(
         LusjaxError.unless(examples, f"{data}: holds no {split} scan that can be used")
         splits.append(examples)
     return splits
-
-
-def spans(pairs: Iterable[ArrayLike]) -> list[tuple[float, float]]:
-    """The least and the most of the pairs' first values, then of their second."""
-    return [(float(values.min()), float(values.max())) for values in np.array(list(pairs)).T]

@@ -12,8 +12,9 @@ from jaxtyping import Array, Float
 
 from lusjax.aeration.augmentation import Augmentation, augment_window, mirror
 from lusjax.aeration.calibration import LEAST_SCANS, Calibration, calibrate, conformal_margin
-from lusjax.aeration.losses import percent_loss
-from lusjax.aeration.luna import ZOOM, Luna, air_logits
+from lusjax.aeration.domain import UsualEchoes
+from lusjax.aeration.luna import ZOOM, Luna, Reading, read_tiles
+from lusjax.aeration.training.losses import alveolus_loss, astray_loss, percent_loss, spread_loss
 from lusjax.aeration.window import EchoWindow
 from lusjax.io.weights import Weights
 from lusjax.normalisation import BatchMean
@@ -23,12 +24,21 @@ from lusjax.training.task import Task, Variables
 MapLoss = Callable[[Float[Array, "below x"], Float[Array, "below x"]], Array]
 """From a map's logits and its true shares of air to one number."""
 
+_SPREAD_WEIGHT, _ALVEOLUS_WEIGHT = 0.02, 0.2  # beside the map's loss
+_USUAL_WINDOWS = 4096
+
 
 class LunaExample(NamedTuple):
-    """`air` is the share of air in each pixel of the map or, where only that is known, in the whole of it."""
+    """`air` is the share of air in each pixel of the map or, where only that is known, in the whole of it.
+
+    `alveolus_m` is the alveolar size, or 0 where it is not known. A window that is `astray` follows a rib or
+    a bronchus, and its `air` is not used.
+    """
 
     window: EchoWindow
     air: Float[np.ndarray, "..."]
+    alveolus_m: Any = np.float32(0)
+    astray: Any = np.False_
 
 
 def luna_task(
@@ -45,7 +55,7 @@ def luna_task(
 
     def example(_: int, index: int) -> LunaExample:
         rng = np.random.default_rng([seed, index])
-        window, air = training[int(rng.integers(len(training)))]
+        window, air, *labels = training[int(rng.integers(len(training)))]
         first = rng.integers(len(window.echoes) - events + 1)
         window, air = (
             window.take(slice(first, first + events)),
@@ -53,13 +63,20 @@ def luna_task(
         )
         if rng.random() < 0.5:
             window, air = mirror(window), air[:, ::-1]
-        return LunaExample(augment_window(window, augmentation, rng), air)
+        return LunaExample(augment_window(window, augmentation, rng), air, *labels)
 
     def loss(
         variables: Variables, example: LunaExample, _: Array, batch_mean: BatchMean
     ) -> tuple[Array, Variables]:
-        logits, statistics = network.apply(variables, example.window, batch_mean, mutable="batch_stats")
-        return map_loss(logits, jnp.asarray(example.air)), dict(statistics)
+        read: Any = partial(network.apply, method=Luna.read, mutable="batch_stats")
+        reading, statistics = read(variables, example.window, batch_mean)
+        value = map_loss(reading.logits, jnp.asarray(example.air))
+        if network.settings.doubt:
+            error = percent_loss(jax.nn.sigmoid(reading.logits), example.air.mean())
+            value += _SPREAD_WEIGHT * spread_loss(reading.spread, error)
+            value += _ALVEOLUS_WEIGHT * alveolus_loss(reading.alveolus, example.alveolus_m)
+            value = jnp.where(example.astray, 0, value) + astray_loss(reading.astray, example.astray)
+        return value, dict(statistics)
 
     # On a scan or two, weights that give one answer for every lung can look best. Training scans unmask them.
     borrowed = min(max(LEAST_SCANS - len(validation), 0), len(training))
@@ -71,11 +88,9 @@ def luna_task(
         variables = jax.device_put(variables)
 
         def score(index: int) -> list[float]:
-            window, air = scored_example(index)
-            return [
-                *_figures(map_loss, air_logits(network, variables, window), air).tolist(),
-                len(window.echoes),
-            ]
+            window, air, *_ = scored_example(index)
+            logits = read_tiles(network, variables, window).logits
+            return [*_figures(map_loss, logits, air).tolist(), len(window.echoes)]
 
         losses, errors, widths = np.transpose(map_over_hosts(score, range(len(validation) + borrowed)))
         return {
@@ -84,12 +99,23 @@ def luna_task(
         }
 
     def finish(weights: Weights) -> Weights:
-        fitted = calibrate(_logits(network, weights.variables, validation), [each.air for each in validation])
+        logits, spreads = _logits_and_spreads(network, weights.variables, validation)
+        fitted = calibrate(logits, [each.air for each in validation], spreads)
         return replace(weights, metadata={**weights.metadata, "calibration": fitted.to_record()})
 
     variables = network.initial_variables(jax.random.key(seed), training[0].window.echoes.shape[2])
     initial = Weights("luna", asdict(network.settings), variables)
     return Task(initial, example, loss, validate, _describe(training, validation), finish)
+
+
+def usual_echoes(network: Luna, task: Task) -> UsualEchoes | None:
+    """Those of a task's examples, with their augmentation. No weight has a part in a window's summary."""
+    if not network.settings.doubt or network.own is not None:
+        return None
+    variables = jax.device_put(task.initial.variables)
+    examples = map(partial(task.example, 0), range(_USUAL_WINDOWS))
+    windows = (each.window for each in examples if not each.astray)
+    return UsualEchoes.fit(np.concatenate([read_tiles(network, variables, each).summary for each in windows]))
 
 
 def fine_tuning_task(
@@ -114,7 +140,7 @@ def fine_tuning_task(
 
     def example(_: int, index: int) -> LunaExample:
         rng = np.random.default_rng([seed, index])
-        window, share = training[int(rng.integers(len(training)))]
+        window, share, *_labels = training[int(rng.integers(len(training)))]
         window = augment_window(mirror(window) if rng.random() < 0.5 else window, augmentation, rng)
         firsts = np.rint(np.linspace(0, len(window.echoes) - events, pieces)).astype(int)
         slope, offset = calibration.regression(len(window.echoes))
@@ -124,19 +150,18 @@ def fine_tuning_task(
         logits = jax.vmap(lambda tile: jnp.asarray(network.apply(variables, tile)))(example.window)
         return percent_loss(air(logits), example.air), {}
 
-    def errors(variables: Variables) -> np.ndarray:
-        found = [float(calibration.share(logits)) for logits in _logits(network, variables, validation)]
-        return np.abs(np.subtract(found, [each.air for each in validation]))
+    def errors_and_spreads(variables: Variables) -> tuple[np.ndarray, list[float]]:
+        logits, spreads = _logits_and_spreads(network, variables, validation)
+        found = [float(calibration.share(each)) for each in logits]
+        return np.abs(np.subtract(found, [each.air for each in validation])), spreads
 
     def validate(variables: Variables) -> dict[str, float]:
-        error = float(errors(variables).mean())
+        error = float(errors_and_spreads(variables)[0].mean())
         return {"loss": error, "error_points": 100 * error}
 
     def finish(weights: Weights) -> Weights:
-        margin, conformal = (
-            conformal_margin(list(100 * errors(weights.variables)[:, None])),
-            len(validation) >= LEAST_SCANS,
-        )
+        scores = 100 * np.divide(*errors_and_spreads(weights.variables))
+        margin, conformal = conformal_margin(list(scores[:, None])), len(validation) >= LEAST_SCANS
         # The parent's margins say how the error grows as a scan narrows.
         scale = margin / calibration.margin(
             round(np.median([len(each.window.echoes) for each in validation]))
@@ -149,9 +174,12 @@ def fine_tuning_task(
     return Task(parent, example, loss, validate, _describe(training, validation), finish)
 
 
-def _logits(network: Luna, variables: Variables, examples: Sequence[LunaExample]) -> list[np.ndarray]:
+def _logits_and_spreads(
+    network: Luna, variables: Variables, examples: Sequence[LunaExample]
+) -> tuple[list[np.ndarray], list[float]]:
     variables = jax.device_put(variables)
-    return [np.asarray(air_logits(network, variables, each.window)) for each in examples]
+    readings: list[Reading] = [read_tiles(network, variables, each.window) for each in examples]
+    return [np.asarray(each.logits) for each in readings], [float(each.spread) for each in readings]
 
 
 @partial(jax.jit, static_argnums=0)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from lusjax.aeration.augmentation import Augmentation
-from lusjax.aeration.estimator import Domain, standard_bmode
+from lusjax.aeration.domain import Domain, Seen
+from lusjax.aeration.estimator import standard_bmode
 from lusjax.aeration.sequence import Sequence
-from lusjax.aeration.training.examples import spans
 from lusjax.aeration.training.luna import LunaExample, fine_tuning_task
 from lusjax.aeration.weights import bundled, estimator_of, unbundled
 from lusjax.errors import LusjaxError
@@ -33,28 +33,34 @@ def percents_task(
     """The task of fine-tuning `bundle` on those of the scans at `paths` that the table `labels` names.
 
     Every fourth scan in order of aeration is held out, to choose the epoch and to size the interval. The
-    result accepts the sequence of these scans, whatever that of the parent was.
+    result accepts the sequence and the echoes of these scans, whatever those of the parent were.
     """
     estimator, (parent, wall) = estimator_of(bundle), unbundled(bundle)
-    percents, old, known = read_percents(labels, paths), estimator.domain, None
+    percents, old, settings = read_percents(labels, paths), estimator.domain, estimator.network.settings
     labelled: list[tuple[str, float]] = []
-    examples, geometry = [], list(zip(old.pleura_depth_m, old.focus_error_m, strict=True))
+    examples, scans = [], list[Seen]()
     for name in sorted(percents, key=lambda name: (percents[name], name)):
         try:
             scan = read_scan(paths[name])
-            found = known or Sequence.of(standard_bmode(scan, estimator.wall.network.settings)[0])
-            prepared = replace(estimator, domain=Domain(found, _ANY, _ANY)).prepare(scan)
+            found = Sequence.of(standard_bmode(scan, estimator.wall.network.settings)[0])
+            known = scans[0].sequence if scans and not settings.receivers else found
+            prepared = replace(estimator, domain=Domain(known, _ANY, _ANY)).prepare(scan)
         except LusjaxError as error:
             on_failure(LusjaxError(f"{name}: {str(error).removeprefix(f'{paths[name]}: ')}"))
             continue
-        known, depth_m = found, float(np.median(prepared.echo_m))
+        depth_m = float(np.median(prepared.echo_m))
         labelled.append((file_hash(paths[name]), percents[name]))
-        geometry.append((depth_m, scan.transmits.focus_m[0] - depth_m))
+        scans.append(Seen(found, depth_m, scan.transmits.focus_m[0] - depth_m))
         examples.append(LunaExample(prepared.window, np.array(percents[name] / 100, np.float32)))
-    if known is None or len(examples) < _HELD_OUT_EVERY:
+    if len(examples) < _HELD_OUT_EVERY:
         raise LusjaxError(
             f"{labels.name}: {len(examples)} of its scans can be used; the least is {_HELD_OUT_EVERY}"
         )
+    scans += map(Seen, [scans[0].sequence] * 2, old.pleura_depth_m, old.focus_error_m)
+    domain = Domain.of(scans, any_probe=bool(settings.receivers), any_pulse=settings.features.equalise)
+    if usual := estimator.usual:
+        furthest = max(np.median(usual.distances(estimator.read(each.window).summary)) for each in examples)
+        usual = usual.reaching(float(furthest)) if furthest > 1 else usual
     validation = examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
     del examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
 
@@ -62,8 +68,10 @@ def percents_task(
         estimator.network, parent, estimator.calibration, examples, validation, augmentation, seed
     )
     facts = {
-        "domain": asdict(Domain(known, *spans(geometry))),
+        "domain": asdict(domain),
         "fine_tuned": {"from": bundle.hash, **task.data},
     }
     data = {**task.data, "scans_and_labels": content_hash(labelled)}
-    return replace(task, data=data, finish=lambda weights: bundled(task.finish(weights), wall, **facts))
+    return replace(
+        task, data=data, finish=lambda weights: bundled(task.finish(weights), wall, usual, **facts)
+    )

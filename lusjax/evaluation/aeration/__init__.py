@@ -9,8 +9,8 @@ import flax.linen as nn
 import numpy as np
 from jaxtyping import Float
 
-from lusjax.aeration.baseline import Baselines
 from lusjax.aeration.estimator import Aeration, Estimator
+from lusjax.aeration.training.baseline import Baselines
 from lusjax.aeration.weights import estimator_of
 from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.evaluation.aeration.chains import CHAINS
@@ -162,9 +162,9 @@ def _score(scan: Scan, percent: float | None, estimator: Estimator, baselines: B
     traits = {**describe(scan), "true_percent": float(percent)}
     try:
         prepared = estimator.prepare(scan)
+        found = estimator.judge(prepared)
     except NotAssessable as refusal:
         return {"status": "not assessable", "reason": str(refusal), **traits}, 0
-    found = estimator.judge(prepared)
     percent = percent_read(found, truth) if truth else percent
     figures, counts = score_map(found, truth) if truth else ({}, 0)
     row = {

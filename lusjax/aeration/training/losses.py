@@ -6,6 +6,9 @@ import optax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+_USUAL_ERROR, _USUAL_ALVEOLUS_M = 0.07, 100e-6
+_MISSED_RIB, _FALSE_RIB = 0.6, 0.1
+
 
 def percent_loss(air: Float[Array, "..."], aeration: ArrayLike) -> Array:
     """The paper's Eq. 18: how far the map's mean is from `aeration`, a share from 0 to 1."""
@@ -18,9 +21,30 @@ def map_loss(logits: Float[Array, "below x"], truth: Float[Array, "below x"], we
     return entropy + weight * percent_loss(jax.nn.sigmoid(logits), truth.mean())
 
 
+def spread_loss(spread: Array, error: Array) -> Array:
+    """Least where `spread` times a usual error is the mean of `error`: Laplace's log likelihood, negated."""
+    return jax.lax.stop_gradient(error) / (_USUAL_ERROR * spread) + jnp.log(spread)
+
+
+def astray_loss(logit: Array, astray: ArrayLike) -> Array:
+    """The cross-entropy, in which to take a rib for the pleura costs more than the reverse."""
+    return jnp.where(astray, _MISSED_RIB * jax.nn.softplus(-logit), _FALSE_RIB * jax.nn.softplus(logit))
+
+
+def alveolus_loss(found: Array, alveolus_m: ArrayLike) -> Array:
+    """The squared error of the logarithm of the size. A size of 0 is not known, and costs nothing."""
+    known = jnp.asarray(alveolus_m) > 0
+    return known * (found - jnp.log(jnp.where(known, alveolus_m, 1) / _USUAL_ALVEOLUS_M)) ** 2
+
+
 def dice(wall: Float[Array, "row event"], truth: Float[Array, "row event"]) -> Array:
     """The overlap of two segmentations, from 0 to 1."""
     return 2 * jnp.minimum(wall, truth).sum() / (wall.sum() + truth.sum())
+
+
+def rib_loss(rib: Float[Array, " event"], truth: Float[Array, " event"]) -> Array:
+    """The mean cross-entropy of the probability that each beam ends on a rib."""
+    return -jnp.log(jnp.maximum(jnp.where(truth, rib, 1 - rib), 0) + 1e-4).mean()
 
 
 def wall_loss(

@@ -1,0 +1,113 @@
+"""The scans that weights were trained on: their probes, their geometry and the look of their echoes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from lusjax.aeration.sequence import Sequence
+from lusjax.errors import NotAssessable
+
+Range = tuple[float, float]
+
+_SLACK = 0.12  # of a trained range of depths, by which a scan may lie outside it
+_PROBE_SLACKS = {"frequency_mhz": 0.05, "sound_speed_m_s": 0.02, "mean_apodisation": 0.1}
+_OTHER_SLACK = 0.2
+_PULSE_TRAITS = "bandwidth", "pulse_cycles"
+_LEAST_VARIANCE = 3e-4  # of a feature, in any direction
+_USUAL_QUANTILE, _MARGIN = 0.99, 1.25  # the limit is so many times the distance that so many stay under
+
+
+class Seen(NamedTuple):
+    """One scan's part in a `Domain`. The focus's error is its depth less the pleura's."""
+
+    sequence: Sequence
+    pleura_depth_m: float
+    focus_error_m: float
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What a scan's header and its pleura's depth must be like.
+
+    Attributes:
+        sequence: That of the first training scan. It is the only one that is accepted, without `probes`.
+        probes: For weights that met several, the range of each of the `Sequence.traits` that matter.
+    """
+
+    sequence: Sequence
+    pleura_depth_m: Range
+    focus_error_m: Range
+    probes: dict[str, Range] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, scans: Iterable[Seen], *, any_probe: bool, any_pulse: bool) -> "Domain":
+        """All that the scans span, for a network that is told the probe, or divides the pulse out."""
+        sequences, depths_m, focus_errors_m = zip(*scans, strict=True)
+        traits = [each.traits for each in sequences]
+        names = [name for name in traits[0] if any_probe and not (any_pulse and name in _PULSE_TRAITS)]
+        probes = {name: _span([each[name] for each in traits]) for name in names}
+        return cls(sequences[0], _span(depths_m), _span(focus_errors_m), probes)
+
+    def check_sequence(self, other: Sequence) -> None:
+        """Refuse a probe, or a use of it, that training did not cover."""
+        if not self.probes:
+            self.sequence.check(other)
+        for name, (low, high) in self.probes.items():
+            value, slack = other.traits[name], 1 + _PROBE_SLACKS.get(name, _OTHER_SLACK)
+            NotAssessable.unless(
+                low / slack <= value <= high * slack,
+                f"another probe or sequence: its {name} is {value:.4g}, "
+                f"and the weights know {low:.4g} to {high:.4g}",
+            )
+
+    def check_geometry(self, pleura_m: float, focus_m: float) -> None:
+        """Refuse a pleura, or a focus, well outside what training covered."""
+        for what, value, (low, high) in (
+            ("the pleura's depth", pleura_m, self.pleura_depth_m),
+            ("the focus's depth less the pleura's", focus_m - pleura_m, self.focus_error_m),
+        ):
+            slack = max(_SLACK * (high - low), 1e-3)
+            NotAssessable.unless(
+                low - slack <= value <= high + slack,
+                f"{what} is {1e3 * value:.1f} mm; the weights know {1e3 * low:.1f} to {1e3 * high:.1f} mm",
+            )
+
+
+class UsualEchoes(NamedTuple):
+    """Where the summaries of the training windows lie. A distance over 1 is unlike them all."""
+
+    mean: Float[np.ndarray, " feature"]
+    whitening: Float[np.ndarray, "feature feature"]
+
+    @classmethod
+    def fit(cls, summaries: Float[np.ndarray, "window feature"]) -> "UsualEchoes":
+        """The shape comes from every other window, and the limit from the rest."""
+        shaping, limiting = summaries[::2], summaries[1::2]
+        variances, axes = np.linalg.eigh(np.cov(shaping.T))
+        whitening = axes / np.sqrt(np.maximum(variances, 0) + _LEAST_VARIANCE)
+        usual = cls(shaping.mean(axis=0), whitening.astype(np.float32))
+        return usual.reaching(np.quantile(usual.distances(limiting), _USUAL_QUANTILE))
+
+    def reaching(self, distance: float) -> "UsualEchoes":
+        """With the limit a margin beyond this distance."""
+        return self._replace(whitening=self.whitening / np.float32(_MARGIN * distance))
+
+    def distances(self, summaries: Any) -> Float[np.ndarray, " window"]:
+        """Mahalanobis's, in multiples of the limit."""
+        return np.linalg.norm((np.asarray(summaries) - self.mean) @ self.whitening, axis=-1)
+
+    def check(self, summaries: Float[np.ndarray, "tile feature"]) -> None:
+        """Refuse a scan of which most tiles are beyond the limit."""
+        distance = np.median(self.distances(summaries))
+        NotAssessable.unless(
+            distance <= 1,
+            f"the echoes are unlike any that the weights were trained on, by {distance:.1f} times the limit. "
+            "Check the channels' order and the delays, or fine-tune on such scans",
+        )
+
+
+def _span(values: Iterable[float]) -> Range:
+    return float(min(values)), float(max(values))
