@@ -14,6 +14,7 @@ _LEAST_OVER_WALL_DB = 6.0
 _LATEST_PEAK_PERIODS = 8
 _MOST_SILENT = 0.25
 _LEAST_AIR_DB = 24.5  # all that the lung returns, over what a wavelength of the wall does
+_SURELY_NO_AIR_DB, _NARROW_F_NUMBER = 19.5, 2.5  # a narrower aperture misses part of a tilted pleura's echo
 _THINNEST_WALL_WAVELENGTHS = 16  # a thinner one is hidden by the pleura's own echo, and is no yardstick
 _FASCIAE_DB = 11.5
 _FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 9.0, 54.0
@@ -60,13 +61,18 @@ def _check_brightness(profile: Float[np.ndarray, " offset"]) -> None:
     )
 
 
-def check_air(profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_periods: int) -> None:
+def check_air(
+    profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_periods: int, *, strict: bool
+) -> None:
     """Even a little air sends most of a beam back in the end. Soft tissue returns a hundredth of that.
 
     The yardstick is the wall just above. Fluid in its place would make any tissue look like air.
+
+    Args:
+        strict: Otherwise it only backs up a network that has seen air, and refuses what is surely none.
     """
     NotAssessable.unless(
-        power_profile(window.echoes).argmax() < lead_periods + _LATEST_PEAK_PERIODS,
+        not strict or power_profile(window.echoes).argmax() < lead_periods + _LATEST_PEAK_PERIODS,
         "no pleura is seen: a stronger echo lies under the line that was found",
     )
     if window.pleura.min() < _THINNEST_WALL_WAVELENGTHS:
@@ -78,18 +84,19 @@ def check_air(profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_pe
     wall, nearby, nearest = (profile[_between(max(top, -reach), -2.5)] for reach in (128, 30, 14))
     darkest = np.percentile(nearest, 25)
     dark_db = _db(np.median(wall) / darkest)
-    NotAssessable.unless(
-        dark_db < _FLUID_UNDER_WALL_DB or _db(returned / darkest) < _FLUID_UNDER_LUNG_DB,
-        "a layer without echoes lies over the lung, as an effusion does",
-    )
+    if dark_db >= _FLUID_UNDER_WALL_DB and _db(returned / darkest) >= _FLUID_UNDER_LUNG_DB:
+        NotAssessable.unless(not strict, "a layer without echoes lies over the lung, as an effusion does")
+        return
     # A film of fluid that is too thin to be sure of still shortens the yardstick.
     over_db = _db(returned / nearby.mean()) - max(dark_db - _FILM_UNDER_WALL_DB, 0)
     # So does a wall without fasciae, which usually raise its mean well over its speckle.
     over_db = min(over_db, _db(returned / darkest) - _FASCIAE_DB)
+    f_number = float(np.mean(window.pleura / window.aperture))
+    least_db = _LEAST_AIR_DB if strict else _SURELY_NO_AIR_DB - max(_db(f_number / _NARROW_F_NUMBER), 0)
     NotAssessable.unless(
-        over_db >= _LEAST_AIR_DB,
+        over_db >= least_db,
         f"no air is seen: the lung is airless, or hidden by bone or noise. Its echo stands {over_db:.0f} dB "
-        f"over the wall's, and air's is at least {_LEAST_AIR_DB:g} dB",
+        f"over the wall's, and air's is at least {least_db:.3g} dB",
     )
 
 

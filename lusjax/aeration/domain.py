@@ -17,7 +17,8 @@ _PROBE_SLACKS = {"frequency_mhz": 0.05, "sound_speed_m_s": 0.02, "mean_apodisati
 _OTHER_SLACK = 0.2
 _PULSE_TRAITS = "bandwidth", "pulse_cycles"
 _LEAST_VARIANCE = 3e-4  # of a feature, in any direction
-_USUAL_QUANTILE, _MARGIN = 0.99, 1.25  # the limit is so many times the distance that so many stay under
+# The limit is a share of a quantile. The windows beyond it are the noisiest and most distorted augmentations.
+_USUAL_QUANTILE, _LIMIT_SHARE = 0.99, 0.95
 
 
 class Seen(NamedTuple):
@@ -89,11 +90,11 @@ class UsualEchoes(NamedTuple):
         variances, axes = np.linalg.eigh(np.cov(shaping.T))
         whitening = axes / np.sqrt(np.maximum(variances, 0) + _LEAST_VARIANCE)
         usual = cls(shaping.mean(axis=0), whitening.astype(np.float32))
-        return usual.reaching(np.quantile(usual.distances(limiting), _USUAL_QUANTILE))
+        return usual.reaching(_LIMIT_SHARE * np.quantile(usual.distances(limiting), _USUAL_QUANTILE))
 
     def reaching(self, distance: float) -> "UsualEchoes":
-        """With the limit a margin beyond this distance."""
-        return self._replace(whitening=self.whitening / np.float32(_MARGIN * distance))
+        """With the limit at this distance."""
+        return self._replace(whitening=self.whitening / np.float32(distance))
 
     def distances(self, summaries: Any) -> Float[np.ndarray, " window"]:
         """Mahalanobis's, in multiples of the limit."""

@@ -169,7 +169,7 @@ class Estimator:
     def _line(self, bmode: BMode) -> Line:
         echo_m, seen, rib = self.wall(wall_picture(bmode, self.wall.network.settings), bmode.wavelength_m)
         seen = seen & on_one_bright_line(bmode, echo_m)
-        if self.wall.network.settings.findings:
+        if self.wall.network.settings.findings and not seen.all():
             echo_m, seen = bridged(echo_m, seen, bmode.x_m)
             seen &= on_one_bright_line(bmode, echo_m)
         return Line(echo_m, seen, rib)
@@ -192,8 +192,7 @@ class Estimator:
             raise
         profile = check_pleura(bmode, events, whole, echo_m, lead_periods)
         check_recording(scan, whole.take(events), echo_m[events])
-        if not learnt or seen.mean() < _FRAGMENT:
-            check_air(profile, whole.take(events), lead_periods)
+        check_air(profile, whole.take(events), lead_periods, strict=not learnt or seen.mean() < _FRAGMENT)
         return whole, events
 
     def _aeration(self, prepared: Prepared, reading: Reading) -> Aeration:

@@ -39,9 +39,7 @@ def test_the_spectral_layer_is_a_product_in_the_fourier_domain():
 def test_an_echo_filter_can_pick_one_beam_and_one_band():
     settings, tones = FeatureSettings(), np.exp(2j * np.pi * np.outer([0.625, 1.375], np.arange(64)))
     kernel = np.zeros((2, 6, 6, 2), np.float32)
-    kernel[0, :2, 0] = kernel[1, -2:, 0, 1] = (
-        1  # the first beam's low band, and once its high one
-    )
+    kernel[0, :2, 0] = kernel[1, -2:, 0, 1] = 1  # the first beam's low band, and once its high one
     beams = np.broadcast_to(np.stack([tones[0] / 10 + tones[1], tones[0]]), (16, 1, 2, 64)).astype("c8")
     levels = EchoFilters(2, settings).apply({"params": {"kernel": kernel}}, beams)
     np.testing.assert_allclose(25 * (levels[8, 0, -1] - 1), [-20, 0], atol=0.3)

@@ -19,6 +19,7 @@ from lusjax.training.prepared import content_hash, file_hash
 from lusjax.training.task import OnFailure, Task
 
 _HELD_OUT_EVERY = 4
+_MARGIN = 1.25  # beyond the most unusual of these scans, up to which others are accepted
 _ANY = (-1.0, 1.0)
 
 
@@ -60,7 +61,7 @@ def percents_task(
     domain = Domain.of(scans, any_probe=bool(settings.receivers), any_pulse=settings.features.equalise)
     if usual := estimator.usual:
         furthest = max(np.median(usual.distances(estimator.read(each.window).summary)) for each in examples)
-        usual = usual.reaching(float(furthest)) if furthest > 1 else usual
+        usual = usual.reaching(max(_MARGIN * float(furthest), 1))
     validation = examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
     del examples[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
 
