@@ -132,7 +132,7 @@ def wall_alone(scan):
         ),
         (lambda scan: with_sequence(scan, Probe(pitch_m=0.6e-3)), "pitch_wavelengths is 2.0"),
         (lambda scan: with_sequence(scan, aperture=8), "aperture_wavelengths is 5.2"),
-        (lambda scan: replace(scan, data=np.roll(scan.data, 32, axis=2)), "unlike any|pleura"),
+        (lambda scan: replace(scan, data=np.roll(scan.data, 32, axis=2)), "unlike any|pleura|as a rib does"),
         (lambda scan: with_sequence(scan, events=15), "only 15 events"),
         (lambda scan: with_sequence(scan, focus_m=0.03), "the focus's depth less the pleura's"),
         (lambda scan: replace(scan, data=noise_like(scan)), "no pleura"),

@@ -142,6 +142,23 @@ def test_a_resumed_run_prepares_nothing_again(folder):
     assert prepared() == before and len(before) == 2 * 4  # for two networks
 
 
+def test_the_shipped_kind_of_network_trains_and_keeps_the_rule_for_ribs_that_it_never_met(
+    folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("lusjax.aeration.training.luna._USUAL_WINDOWS", 200)
+    recipe = load_settings(
+        load_settings(train_luna.Recipe(), CONFIGS / "luna_shipped.toml"), folder / "recipe.toml"
+    )
+    recipe = replace(recipe, chestwall_weights=str(folder / "run/chestwall"))
+    estimator = load_estimator(lusjax.train(train_luna.make_task(recipe, folder / "data"), recipe, tmp_path))
+    scan = read_scan(next((folder / "data/training").iterdir()))
+    window = estimator.prepare(scan).window
+    noise = window._replace(echoes=np.random.default_rng(0).standard_normal((16, 64, 32), "f4").view("c8"))
+    usual, strange = (estimator.usual.distances(estimator.read(each).summary) for each in (window, noise))
+    assert usual < 1 < strange and not estimator.knows_ribs
+    assert estimator.domain.probes["frequency_mhz"] == (2, 2) and "bandwidth" not in estimator.domain.probes
+
+
 class Levels(nn.Module):
     @nn.compact
     def __call__(self, window, batch_mean):
