@@ -87,7 +87,8 @@ def draw_scan(bmode: BMode, estimates: Sequence[Aeration | None], frame: int = 0
     scan.set(title=title, xlabel="", aspect="auto", **limits)
 
     mesh = flat.pcolormesh(x_mm, below_mm, percents, **_COLOURS)
-    flat.set(ylabel="Under the\npleura (mm)", yinverted=True)
+    flat.set(ylabel="Under the\npleura (mm)")
+    flat.yaxis.set_inverted(True)
     figure.colorbar(mesh, ax=[scan, flat], label="Probability of air (%)", aspect=40)
     curve.axhspan(low, high, color="#56b4e9", alpha=0.3, linewidth=0)
     curve.axhline(aeration.percent_aeration, color="#0072b2", linestyle="--", label="Mean, and its interval")
