@@ -29,18 +29,12 @@ def main(folder: Path, true_percent: float = 37, start_percent: float = 67, step
     airs = np.stack([plan_lung(aeration_percent=level).medium.air for level in LEVELS])
     fills_at = np.where(airs[-1], LEVELS[airs.argmax(axis=0)] - 2.5, np.inf)  # each cell, in percent
 
-    def misfit(air: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def misfit(percent: jax.Array) -> tuple[jax.Array, jax.Array]:
+        air = jax.nn.sigmoid((percent - fills_at) / 1.5)
         guess = plan.run(plan.medium._replace(air=air), plan.drive).data
         return ((guess - measured) ** 2).sum() / (measured**2).sum(), guess
 
-    slope_in_air = jax.jit(jax.grad(misfit, has_aux=True))
-
-    def slope(percent: np.float32) -> tuple[np.float32, jax.Array]:
-        """The sum over the cells is NumPy's: compiled with the rest by jax 0.10.2, it can come out wrong."""
-        air, growth = jax.jvp(lambda at: jax.nn.sigmoid((at - fills_at) / 1.5), (percent,), (np.float32(1),))
-        of_air, guess = slope_in_air(air)
-        return np.vdot(of_air, growth), guess
-
+    slope = jax.jit(jax.grad(misfit, has_aux=True))
     adam = optax.adam(optax.cosine_decay_schedule(4.0, steps), b1=0.5)
     percents, guesses, state = [np.float32(start_percent)], [], adam.init(np.float32(0))
     for _ in range(steps):

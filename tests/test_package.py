@@ -23,6 +23,17 @@ def test_help_does_not_import_jax():
     assert "jax" not in {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
 
 
+def test_large_compiled_sums_are_right_once_lusjax_is_imported():
+    """With XLA's own flags, jaxlib 0.10.2 gets this sum wrong by some percent on two cores."""
+    script = """
+import jax, lusjax, numpy as np
+column = np.ones((257, 1), np.float32)
+total = jax.jit(lambda column: jax.numpy.broadcast_to(column, (2, 257, 2049)).sum())
+assert {float(total(column)) for _ in range(300)} == {2 * 257 * 2049}
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"XLA_FLAGS": ""}, check=True)
+
+
 def test_a_type_checker_sees_the_signatures_in_the_wheel(tmp_path):
     from hatchling.builders.wheel import WheelBuilder
 
