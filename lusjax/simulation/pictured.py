@@ -15,17 +15,22 @@ _SPECK_SHARE = 0.01  # of the largest piece of a wall picture
 
 
 class Picture(NamedTuple):
-    """Pixels [row, column], with the probe's side at the top: true in air for a lung, labels for a wall."""
+    """Pixels [row, column], with the probe's side at the top: true in air for a lung, labels for a wall.
+
+    `start_m` is the point of a lung's picture that lies under the probe's middle, at the wall's pleura: how
+    far it is under the section's surface, and to the right of its middle.
+    """
 
     pixels: np.ndarray
     pixel_m: float
+    start_m: tuple[float, float] = (0.0, 0.0)
 
 
 class PicturedLung:
-    """A histology section. The blank slide above its pleura and at its sides is dropped."""
+    """A histology section. The blank slide around it is dropped, and so is its pleura: the wall has one."""
 
     def __init__(self, picture: Picture) -> None:
-        self._air, self._pixel_m = picture
+        self._air, self._pixel_m, self._start_m = picture
         SettingsError.unless(
             self._air.dtype == bool, f"the lung picture is {self._air.dtype}; it must be bool, true in air"
         )
@@ -37,25 +42,36 @@ class PicturedLung:
         self._columns = np.flatnonzero(thickness >= np.average(thickness, weights=thickness) / 2)
         self._height = thickness[self._columns].min()
         middle = np.linspace(0.4, 0.6, 9)[:, None] * self._height
-        if not self._air[self._top[self._columns] + middle.astype(int), self._columns].any():
+        usual_air = self._rows(middle.astype(int)).mean()
+        if not usual_air:
             raise LusjaxError("the lung picture shows no air (green of 0.8 or more) within its tissue")
+        top_rows = self._rows(np.arange(self._surface_rows() + 1)[:, None])
+        pleura_rows = np.argmax(top_rows.mean(axis=1) >= usual_air / 2)
+        self._top, self._height = self._top + pleura_rows, self._height - pleura_rows
 
     def __call__(
         self, z_m: Float[np.ndarray, " depth"], x_m: Float[np.ndarray, " x"]
     ) -> Bool[np.ndarray, "depth x"]:
         """Whether there is air at these depths under the pleura and lateral places."""
+        z_m, x_m = z_m + self._start_m[0], x_m + self._start_m[1]
         column = self._columns[_across(x_m / self._pixel_m, len(self._columns))]
         row = np.floor(np.abs(z_m) / self._pixel_m + 0.5).astype(int)
-        surface = min(round(_SURFACE_M / self._pixel_m), self._height // 2)
+        surface = self._surface_rows()
         row = np.where(row < surface, row, surface + _mirror(row - surface, self._height - surface))
         return self._air[row[:, None] + self._top[column][None, :], column[None, :]]
+
+    def _rows(self, under_top: np.ndarray) -> Bool[np.ndarray, "row column"]:
+        return self._air[self._top[self._columns] + under_top, self._columns]
+
+    def _surface_rows(self) -> int:
+        return min(round(_SURFACE_M / self._pixel_m), self._height // 2)
 
 
 class PicturedWall:
     """A segmented chest wall, with its skin pressed flat against the probe. Stray specks are dropped."""
 
     def __init__(self, picture: Picture) -> None:
-        labels, self._pixel_m = picture
+        labels, self._pixel_m, _ = picture
         SettingsError.unless(
             np.isin(labels, range(4)).all(), "the wall picture must hold only the labels 0 to 3"
         )

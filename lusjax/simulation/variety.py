@@ -112,12 +112,16 @@ class Sections:
     Attributes:
         files: Names or patterns, such as "*.tif", of the pictures in `folder`.
         pixel_m: A range wider than the true size stretches the same shapes to other alveolar sizes.
+        depth_m, across_m: Where in its section a lung starts: under the surface, and from the middle. Sound
+            meets only the top alveoli, so wide ranges make many lungs of one section.
     """
 
     share: float = 0.0
     folder: str = ""
     files: tuple[str, ...] = ("*",)
     pixel_m: Range = (5e-6, 5e-6)
+    depth_m: Range = (0, 0)
+    across_m: Range = (0, 0)
 
     def __post_init__(self) -> None:
         check_draws(self, "share")
@@ -131,7 +135,8 @@ class Sections:
         if rng.random() >= self.share:
             return {}
         name = self.files[rng.integers(len(self.files))]
-        return {"foam_model": "histology", "section": name, "section_pixel_m": rng.uniform(*self.pixel_m)}
+        drawn = {f"section_{key}": rng.uniform(*ends) for key, ends in ranges(self).items()}
+        return {"foam_model": "histology", "section": name} | drawn
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,8 @@ def _add_scan(
     acquisition, section = settings.acquisition_with(focus_error_m, parameters.get("probe")), None
     if "section" in parameters:
         air = read_lung_picture(Path(settings.population.sections.folder, parameters["section"]))
-        section = Picture(air, parameters["section_pixel_m"])
+        start_m = parameters["section_depth_m"], parameters["section_across_m"]
+        section = Picture(air, parameters["section_pixel_m"], start_m)
         parameters["alveolus_m"] = float(np.median(linear_intercepts(air))) * section.pixel_m
     made = anatomy_for(anatomy, seed, acquisition, settings.solver, section)
     provenance = {

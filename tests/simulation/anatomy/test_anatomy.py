@@ -15,7 +15,7 @@ from lusjax.simulation.anatomy.lung import Patch
 from lusjax.simulation.anatomy.tissues import Label, Tissues
 from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.noise import Noise
-from lusjax.simulation.pictured import Picture
+from lusjax.simulation.pictured import Picture, PicturedLung
 
 MODELS = get_args(FoamModel)
 SHALLOW = WallSettings(pleura_depth_m=4e-3)
@@ -201,12 +201,17 @@ def test_a_section_is_flattened_tiled_and_bent():
     rows, columns = anatomy.aeration_map.shape
     step = anatomy.cell_m / picture.pixel_m
     at = np.rint(np.arange(rows) * step), 450 + (np.arange(columns) - columns // 2) * step
-    assert (anatomy.aeration_map == level[np.ix_(*(each.astype(int) for each in at))]).mean() > 0.97
-    air = flattened(anatomy, 200)
-    assert air[0].mean() < 0.02, "the pleura is on top everywhere, with no slide over it"
-    shares = air[3:].mean(axis=1)
-    assert 0.5 < shares.min() < shares.max() < 0.97, "no pleura or slide comes again"
+    assert (anatomy.aeration_map == level[8:][np.ix_(*(each.astype(int) for each in at))]).mean() > 0.97
+    shares = flattened(anatomy, 200).mean(axis=1)
+    assert 0.5 < shares.min() < shares.max() < 0.97, "neither the section's pleura nor the slide is lung"
     assert shares.mean() == pytest.approx(level[8:].mean(), abs=0.02)
+
+
+def test_a_lung_can_start_anywhere_in_its_section():
+    picture, level = section()
+    lung = PicturedLung(picture._replace(start_m=(100 * 5e-6, -200 * 5e-6)))
+    air = lung(5e-6 * np.arange(50), 5e-6 * (np.arange(80) + 0.5))
+    assert (air == level[108:158, 250:330]).mean() > 0.99
 
 
 @pytest.mark.parametrize("pixel_m", [5e-6, 2.5e-6])
@@ -219,7 +224,7 @@ def test_no_slide_comes_in_beside_a_section_with_uneven_sides(pixel_m):
     scale = round(5e-6 / pixel_m)
     picture = Picture(~tissue.repeat(scale, axis=0).repeat(scale, axis=1), pixel_m)
     air = flattened(small(AnatomySettings(wall=SHALLOW), lung_picture=picture), 150)
-    assert air[0].mean() < 0.02
+    assert 0.5 < air[0].mean() < 0.9
     assert not ndimage.binary_erosion(air, np.ones((8, 8))).any(), "no space is twice an alveolus wide"
     assert air.mean(axis=0).max() < 0.9, "no column is a chimney of air"
 
