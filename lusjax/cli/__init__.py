@@ -3,6 +3,7 @@
 Commands import their work inside the function, so that `--help` does not wait for JAX.
 """
 
+import atexit
 import gc
 import glob
 import io
@@ -69,6 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may lie outside the console's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)  # A last collection would only delay the prompt.
     try:
         with warnings.catch_warnings():
             _keep_compiled_code()

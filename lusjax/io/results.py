@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,14 @@ _CLIP_LINES = TypeAdapter(ClipLines)
 
 def plain(value: Any) -> Any:
     """Dataclasses, tuples and NumPy values as the types that JSON has, with floats to seven figures."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return float(f"{value:.7g}")
-    if isinstance(value, tuple | list | np.ndarray):
+    if isinstance(value, (tuple, list, np.ndarray)):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
-        return plain(asdict(value))
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -41,8 +41,8 @@ def format_result(source: str, record: Mapping[str, Any]) -> str:
             return "[\n  " + ",\n  ".join(map(text, value)) + "\n ]"
         return json.dumps(value, allow_nan=False)
 
-    fields = {"format_version": FORMAT_VERSION, "source": source, **record}
-    return "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in fields.items()) + "\n}\n"
+    whole = {"format_version": FORMAT_VERSION, "source": source, **record}
+    return "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in whole.items()) + "\n}\n"
 
 
 def format_record(record: Mapping[str, Any]) -> str:

@@ -32,12 +32,14 @@ class Weights:
         architecture: The network's settings, as JSON values.
         variables: Flax's nested collections, such as "params" and "batch_stats".
         metadata: Any JSON values, such as validation figures or a calibration.
+        shipped: Whether they were read from the package.
     """
 
     model: str
     architecture: Mapping[str, Any]
     variables: dict[str, Any]
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    shipped: bool = False
 
     @cached_property
     def hash(self) -> str:
@@ -126,7 +128,9 @@ def _read(path: Path) -> Weights:
         variables = unflatten_dict(
             {name: np.asarray(arrays[name]) for name in arrays if name != "header"}, sep="/"
         )
-    weights = Weights(header["model"], header["architecture"], variables, header["metadata"])
+    weights = Weights(
+        header["model"], header["architecture"], variables, header["metadata"], path.parent == SHIPPED
+    )
     if weights.hash != header["hash"]:
         raise ValueError("the hash differs")
     return weights

@@ -109,7 +109,9 @@ def mean_along_lines(
     A line that misses the image gives zero.
     """
     sinograms = radon(images, angles_deg, offsets)
-    chords = radon(jnp.ones(jnp.shape(images)[-2:]), angles_deg, offsets)
+    chords = _chords(
+        *jnp.shape(images)[-2:], jax.lax.stop_gradient(_radians(angles_deg)).reshape(-1), sinograms.shape[-2]
+    )
     return sinograms / jnp.broadcast_to(jnp.maximum(chords, 1), sinograms.shape)
 
 
@@ -238,20 +240,40 @@ def _project_at(images: Array, angles: Array, offsets: Array) -> Array:
     table, count = _table(images), len(angles)
     groups = -(-count // _ANGLES)
     grouped = jnp.pad(angles, (0, -count % groups), mode="edge").reshape(groups, -1)
-    sums = jax.lax.map(
-        lambda group: _walk(table, images.shape[-2], images.shape[-1], group, offsets), grouped
-    )
-    return jnp.concatenate(sums)[:count].T.reshape(*images.shape[:-2], len(offsets), count)
+    walk = partial(_walk, table, *images.shape[-2:], offsets=offsets)
+    sums = jnp.concatenate(jax.lax.map(walk, grouped)) if groups > 1 else walk(angles)
+    return sums[:count].T.reshape(*images.shape[:-2], len(offsets), count)
+
+
+def _chords(rows: int, columns: int, angles: Array, offsets: int) -> Float[Array, "offset angle"]:
+    """The transform of an image of ones, which needs no gathers and is quicker to trace."""
+    _, steps, width, start, slope, length = _paths(rows, columns, angles, centred(offsets))
+    step = np.arange(max(rows, columns), dtype=np.float32)[:, None, None]
+    at = start[None] + slope[None] * step
+    inside = jnp.clip(jnp.minimum(at, width[None] + 1 - at), 0, 1) * (step < steps[None])
+    return (inside.sum(axis=0) * length).T
+
+
+def _paths(rows: int, columns: int, angles: Array, offsets: Array) -> tuple[Array, ...]:
+    """Steep lines are walked row by row, and shallow ones column by column. All are [angle, offset or 1].
+
+    Returns:
+        Whether the line is steep, its steps, the image's size across it, its first place across the padded
+        image, its drift in a step, and a step's length.
+    """
+    cos, sin = jnp.cos(angles)[:, None], jnp.sin(angles)[:, None]
+    steep = abs(cos) >= abs(sin)
+    choose: Callable[..., Any] = partial(jnp.where, steep)
+    steps, width, along = choose(rows, columns), choose(columns, rows), choose(cos, sin)
+    slope = choose(sin, cos) / along
+    start = offsets[None] / choose(cos, -sin) + (width + 1) / 2 - slope * (steps - 1) / 2
+    return steep, steps, width, start, slope, 1 / abs(along)
 
 
 def _walk(table: Array, rows: int, columns: int, angles: Array, offsets: Array) -> Array:
-    """Walk each steep line row by row, and each shallow one column by column, interpolating across it."""
-    cos, sin = jnp.cos(angles)[:, None], jnp.sin(angles)[:, None]
-    choose: Callable[..., Any] = partial(jnp.where, abs(cos) >= abs(sin))
-    steps, step_stride = choose(rows, columns), choose(columns + 3, 1)
-    width, stride = choose(columns, rows), choose(1, columns + 3)
-    slope = choose(sin, cos) / choose(cos, sin)
-    start = offsets[None] / choose(cos, -sin) + (width + 1) / 2 - slope * (steps - 1) / 2
+    """Walk along each line, interpolating across it."""
+    steep, steps, width, start, slope, length = _paths(rows, columns, angles, offsets)
+    step_stride, stride = jnp.where(steep, columns + 3, 1), jnp.where(steep, 1, columns + 3)
 
     def locate(step: Array) -> tuple[Array, Array]:
         at = jnp.clip(start[None] + slope[None] * step, 0, width[None] + 1)
@@ -263,7 +285,7 @@ def _walk(table: Array, rows: int, columns: int, angles: Array, offsets: Array) 
         return low + fraction * (_take(table, index + stride) - low)
 
     sums = _sum_terms(steps.max(), locate, term, (len(angles), len(offsets), table.shape[1]))
-    return sums / abs(choose(cos, sin))[..., None]
+    return sums * length[..., None]
 
 
 @jax.named_scope("backproject")

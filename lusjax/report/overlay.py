@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lusjax.clip import ClipStream
-from lusjax.lines import BLine, ClipLines, FrameLines, Point, Polyline
+from lusjax.lines import BLine, ClipLines, FrameLines, Polyline
 from lusjax.report.privacy import Mask
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -43,7 +43,7 @@ class SectorView:
                 picture = Image.fromarray(frame[self._box] * self._mask)
                 yield picture.resize(self.size, Image.Resampling.BILINEAR, reducing_gap=1.0)
 
-    def strokes(self, frame: FrameLines) -> dict[str, list[list[Point]]]:
+    def strokes(self, frame: FrameLines) -> dict[str, list[list[list[float]]]]:
         """A frame's polylines on the picture, by kind.
 
         A B-line is its axis, and a bar of its width. A band is its outline, which widens as the beams do.
@@ -55,16 +55,14 @@ class SectorView:
             "a_lines": frame.a_lines,
             "b_lines": [stroke for line in single for stroke in ((line.origin, line.end), _bar(line))],
         }
-        return {
-            kind: [[self._place(*point) for point in line] for line in found] for kind, found in kinds.items()
-        }
+        return {kind: list(map(self._places, found)) for kind, found in kinds.items()}
 
     @property
     def geometry(self) -> dict[str, Any]:
         """How the picture lies in the clip and how its beams run, for drawing on it."""
         sector, corner = self._sector, (self._left - 0.5, self._top - 0.5)
-        top, bottom = (np.array(self._place(*point)) for point in (sector.top_left, sector.bottom_left))
-        apex = self._place(*sector.polar[0]) if sector.polar else None
+        top, bottom = np.array(self._places((sector.top_left, sector.bottom_left)))
+        apex = self._places((sector.polar[0],))[0] if sector.polar else None
         depth = float(np.linalg.norm(bottom - apex)) if apex else None
         return {
             "corner": corner,
@@ -100,9 +98,8 @@ class SectorView:
                 result.paste(COLOURS.get(kind, COLOURS["b_lines"]), mask=ink.reduce(_OVERSAMPLING))
         return result
 
-    def _place(self, x: float, y: float) -> Point:
-        across, down = self._scale
-        return round((x - self._left + 0.5) * across, 1), round((y - self._top + 0.5) * down, 1)
+    def _places(self, points: Polyline) -> list[list[float]]:
+        return ((np.array(points) - [(self._left - 0.5, self._top - 0.5)]) * [self._scale]).round(1).tolist()
 
 
 def shown_frame(lines: ClipLines) -> int:

@@ -1,6 +1,7 @@
 """Networks rebuilt from weights files."""
 
 from os import PathLike
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -57,16 +58,20 @@ def build_denoiser(weights: Weights, proximal: nn.Module | None = None, **overri
     """CPSNet or DUBLINE, whichever `weights` are of."""
     kind = Dubline if weights.model == Dubline.model else CPSNet
     network = kind(merge_settings(kind().settings, {**weights.architecture, **overrides}), proximal)
-    return Denoiser(
-        network, jax.device_put(weights.variables_like(jax.eval_shape(network.initial_variables)))
-    )
+    unchanged = proximal is None and overrides.keys() <= {"precision"}
+    return Denoiser(network, _fitting(weights, network, weights.shipped and unchanged))
 
 
 def build_lung_check(weights: Weights) -> LungCheck:
     """The LungNet of `weights`."""
     network = LungNet(merge_settings(LungNetSettings(), weights.architecture))
-    return LungCheck(
-        network, jax.device_put(weights.variables_like(jax.eval_shape(network.initial_variables)))
+    return LungCheck(network, _fitting(weights, network, weights.shipped))
+
+
+def _fitting(weights: Weights, network: CPSNet | LungNet, sure: bool) -> dict[str, Any]:
+    """The variables, on the device. To check their shapes traces the network, which a user would wait for."""
+    return jax.device_put(
+        weights.variables if sure else weights.variables_like(jax.eval_shape(network.initial_variables))
     )
 
 

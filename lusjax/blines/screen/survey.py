@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -11,11 +12,12 @@ from lusjax.blines.screen.filters import Mask, Picture
 from lusjax.blines.screen.graphics import colour_flow, upright_strokes
 from lusjax.blines.screen.region import is_stale
 from lusjax.blines.screen.support import sketch_stride
-from lusjax.clip import ClipStream
+from lusjax.clip import Clip, ClipStream
 
 CELLS = 64  # along a thumbnail's longer side
 SAMPLES = 16  # between this many frames and twice as many are kept, spread over the clip
 SAMPLE_PIXELS = 50_000_000  # but fewer where they would hold more than this
+KEPT_PIXELS = 50_000_000  # a clip of no more than this is decoded only once
 BLANK_RANGE = 4  # grey levels
 USUAL_FRAME_RATE_HZ = 25.0  # sets the filters' lengths for a clip without times
 
@@ -30,6 +32,7 @@ class Survey:
         strokes: In each cell, the contrast of the strongest upright stroke, such as letters have.
         samples: Whole frames by their index.
         flow: The colour flow of those samples that have any, in the sketch.
+        views: What `find_views` has found, for each given sector. The analysis and the pictures share them.
     """
 
     clip: ClipStream
@@ -41,6 +44,7 @@ class Survey:
     strokes: UInt8[np.ndarray, "frame row column"]
     samples: dict[int, Picture]
     flow: dict[int, Mask]
+    views: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def cells(self, mask: Mask, stride: int = 1) -> Mask:
         """The cells that a mask touches, which is of every `stride`-th pixel."""
@@ -66,8 +70,13 @@ def _survey(clip: ClipStream) -> Survey:
     times, thumbnails, strokes = [], [], []
     samples: dict[int, Picture] = {}
     flow: dict[int, Mask] = {}
-    seen, step = 0, 1
+    kept: list[Clip] = []
+    seen, step, most_kept = 0, 1, KEPT_PIXELS // math.prod(clip.shape)
     for index, (chunk, place) in enumerate((c, i) for c in clip for i in range(len(c.frames))):
+        if index >= most_kept:
+            kept.clear()
+        elif place == 0:
+            kept.append(replace(chunk, coloured=None))
         # Thinning, unlike averaging, leaves the strokes of text sharp. Small text needs more of the rows.
         frame = chunk.frames[place][region]
         thinned = np.ascontiguousarray(frame[::row_stride, ::stride])
@@ -84,6 +93,8 @@ def _survey(clip: ClipStream) -> Survey:
         seen += 1
         if len(samples) == most:
             samples, step = dict(list(samples.items())[::2]), 2 * step
+    if kept:
+        clip = replace(clip, chunks=kept.__iter__)
     return Survey(clip, region, stride, cell, times, np.stack(thumbnails), np.stack(strokes), samples, flow)
 
 

@@ -91,6 +91,12 @@ def find_views(survey: Survey, given: Sector | None = None) -> list[View]:
     Raises:
         NotAssessable: There is none.
     """
+    if given not in survey.views:
+        survey.views[given] = _find_views(survey, given)
+    return survey.views[given]
+
+
+def _find_views(survey: Survey, given: Sector | None) -> list[View]:
     clip = survey.clip
     NotAssessable.unless(clip.not_b_mode is None, STRIP)
     if clip.sector:  # beamformed here, so there is no screen
