@@ -1,8 +1,6 @@
 """The training loop that every model shares."""
 
 import math
-import time
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, is_dataclass, replace
@@ -21,7 +19,7 @@ from lusjax.io.weights import RUN_FILE, Weights, load_weights
 from lusjax.training import hosts, parallel
 from lusjax.training.checkpoints import restore_checkpoint, save_checkpoint
 from lusjax.training.own_code import own_code
-from lusjax.training.profiling import profiled
+from lusjax.training.profiling import Clock, profiled
 from lusjax.training.run_folder import check_run, export_weights, locked, record_run, recover_weights
 from lusjax.training.task import Task, TrainingSettings, Variables
 
@@ -71,7 +69,7 @@ def train(
 
 
 def _train(task: Task, settings: Any, folder: Path, init: Weights | None, profile: bool) -> None:
-    training, clock = settings.training, _Clock()
+    training, clock = settings.training, Clock()
     variables = init.variables_like(task.initial.variables) if init else task.initial.variables
     identity = {
         "model": task.initial.model,
@@ -154,24 +152,6 @@ class _Judge:
                 )
         self.best_loss = min(scores["loss"], self.best_loss)
         hosts.gather(None)
-
-
-class _Clock:
-    """The time of each stage of the loop."""
-
-    def __init__(self) -> None:
-        self._seconds: dict[str, float] = defaultdict(float)
-        self._last = time.perf_counter()
-
-    def lap(self, stage: str) -> None:
-        before, self._last = self._last, time.perf_counter()
-        self._seconds[stage] += self._last - before
-
-    def __str__(self) -> str:
-        total = sum(self._seconds.values())
-        return "\n".join(
-            f"{spent / total:6.1%} {spent:9.2f} s   {stage}" for stage, spent in self._seconds.items()
-        )
 
 
 def _record(curves: SummaryWriter, group: str, figures: Mapping[str, Any], step: int) -> dict[str, float]:

@@ -1,7 +1,8 @@
-"""A JAX profiler trace, and its time by scope as a table."""
+"""Where the time goes: by stage, and by scope in a JAX profiler trace."""
 
 import re
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,24 @@ _SCOPE_DEPTH, _SCOPES_SHOWN = 3, 15
 _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%?([\w.-]+) = .*?op_name=\"([^\"]*)\"", re.MULTILINE)
 _CONTAINERS = ("while", "call", "conditional")  # Their time is that of the operations inside them.
 _NOT_SCOPES = re.compile(r"(p?jit|pmap)\(.*|shard_map|while|body|cond|closed_call|checkpoint|remat.*|")
+
+
+class Clock:
+    """The time of each stage."""
+
+    def __init__(self) -> None:
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        before, self._last = self._last, time.perf_counter()
+        self._seconds[stage] += self._last - before
+
+    def __str__(self) -> str:
+        total = sum(self._seconds.values())
+        return "\n".join(
+            f"{spent / total:6.1%} {spent:9.2f} s   {stage}" for stage, spent in self._seconds.items()
+        )
 
 
 @contextmanager

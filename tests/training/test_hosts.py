@@ -1,11 +1,33 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from lusjax.io.weights import load_weights
 from lusjax.training.checkpoints import saved_steps
+from tests.workflows.test_train_luna import SECOND_PROBE
+
+UPRIGHT = "middle_deg = [0, 0], step_deg = [4, 4]"
+TWO_EPOCHS = "training = { epochs = 2, steps_per_epoch = 2, batch_size = 3, warmup_steps = 0 }"
+RECIPES = {
+    "cpsnet": f"""
+        network = {{ forward_channels = 2, backward_channels = 2, backward_convs = 1, layers = 1 }}
+        clips = {{ grid = [64, 64], phantoms = 4, frames_per_clip = 2 }}
+        pairs.windows = [{{ offsets = 16, angles = 5, smallest = [8, 16], largest = [8, 16], {UPRIGHT} }}]
+        validation_examples = 2
+        {TWO_EPOCHS}
+    """,
+    "luna": f"""
+        network = {{ channels = 4, modes = 4, layers = 1, down = [4, 4], up = [4] }}
+        {TWO_EPOCHS}
+        [chestwall]
+        network = {{ depth_wavelengths = 24, rows = 48, down = [4, 4], up = [4] }}
+        {TWO_EPOCHS}
+    """,
+}
 
 
 @pytest.fixture
@@ -13,9 +35,9 @@ def run_hosts(tmp_path, coordinator):
     for number in range(6):
         (tmp_path / f"{number}.txt").write_text(str(number))
 
-    def run(ending):
+    def run(ending, script="two_hosts"):
         """Each host's exit status and what it printed."""
-        command = [sys.executable, "-m", "tests.training.two_hosts", tmp_path, coordinator]
+        command = [sys.executable, "-m", f"tests.training.{script}", tmp_path, coordinator]
         options = {
             "cwd": Path(__file__).parents[2],
             "env": os.environ | {"JAX_PLATFORMS": "cpu"},
@@ -49,3 +71,19 @@ def test_sigterm_on_one_host_saves_and_stops_all_and_hosts_of_any_pace_then_fini
 def test_one_hosts_error_ends_the_others_and_is_named(run_hosts):
     statuses, errors = run_hosts("error")
     assert statuses == [1, 1] and "host 1 failed: the disk is gone" in errors[0], errors
+
+
+def test_each_real_model_is_killed_on_two_hosts_and_ends_as_if_left_alone(run_hosts, run_cli, tmp_path):
+    for name, text in {**RECIPES, "probe": SECOND_PROBE}.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+    run_cli("dataset", "--config", tmp_path / "probe.toml", "--scans", 5, "--out", tmp_path / "data")
+    runs = {"cpsnet": "cpsnet", "chestwall": "luna/chestwall", "luna": "luna"}
+    for run in runs.values():
+        statuses, errors = run_hosts("", "killed_hosts")
+        assert -signal.SIGKILL in statuses and saved_steps(tmp_path / "killed" / run) == [2], errors
+    statuses, errors = run_hosts("", "killed_hosts")
+    assert statuses == [0, 0], errors
+    for model, run in runs.items():
+        killed, whole = (load_weights(tmp_path / name / run, model) for name in ("killed", "whole"))
+        assert killed.hash == whole.hash
+        assert saved_steps(tmp_path / "killed" / run) == [2, 4]

@@ -92,6 +92,7 @@ def train_model(
     from lusjax.settings import load_settings, merge_settings
     from lusjax.training.hosts import is_first_host
     from lusjax.training.loop import train
+    from lusjax.training.profiling import Clock
     from lusjax.training.task import Request
 
     SettingsError.unless(name in MODELS, f"there is no model {name!r}; choose from {', '.join(MODELS)}")
@@ -106,11 +107,17 @@ def train_model(
         recipe = replace(recipe, network=merge_settings(recipe.network, weights.architecture))
     recipe = load_settings(recipe, config)
     network = resolve_name(model.network)(recipe.network)
+    clock = Clock()
     run = resolve_name(task)(
         network, recipe, Request(out, data, weights, labels, on_failure or console.print, profile)
     )
+    clock.lap("preparing the data, and training any first network")
     path = train(run.task, run.recipe, out, init=run.init, profile=profile)
+    clock.lap("training")
     if is_first_host():
         resolve_name(model.loader)(path)  # Weights that do not open fail here, and not at their first use.
         run.evaluate(path)
+    clock.lap("evaluating")
+    if profile:
+        console.print(f"The whole run:\n{clock}")
     return path

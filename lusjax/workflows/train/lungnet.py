@@ -14,11 +14,10 @@ from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.training.lungnet_task import lungnet_task
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.clips import find_clips, open_clip
-from lusjax.io.progress import progress_bar
 from lusjax.simulation.phantom import PhantomSettings, make_phantom, random_settings
 from lusjax.simulation.phantom.settings import Finding
-from lusjax.training.prepared import content_hash, file_hash
-from lusjax.training.task import OnFailure, Request, Run, TrainingSettings
+from lusjax.training.prepared import Prepared, content_hash
+from lusjax.training.task import Request, Run, TrainingSettings
 
 GRID = DetectionSettings().grid
 STEPS = TrainingSettings(epochs=4, steps_per_epoch=1100, batch_size=32, learning_rate=2e-3, clip_norm=5)
@@ -69,13 +68,13 @@ class Recipe:
 
 def plan_run(network: LungNet, recipe: Recipe, request: Request) -> Run:
     """Training on phantoms, and on the clips in a folder if one is given."""
-    clips = read_classes(request.data, recipe.classes, request.on_failure) if request.data else {}
+    clips, hashes = read_classes(request.data, recipe.classes, request) if request.data else ({}, [])
     task = lungnet_task(
         network,
         make_pool(clips, recipe.classes, paint_classes(recipe.phantoms)),
         validation_examples=recipe.validation_examples,
         seed=recipe.training.seed,
-        content=content_hash([file_hash(request.data / name) for name in clips] if request.data else []),
+        content=content_hash(hashes),
     )
     return Run(task, recipe, request.init)
 
@@ -87,26 +86,32 @@ def make_pool(clips: dict[str, Sample], classes: Classes, painted: dict[str, lis
     )
 
 
-def read_classes(folder: Path, classes: Classes, on_failure: OnFailure) -> dict[str, Sample]:
-    """Some frames of each clip below `folder` that has a class, by its name."""
+def read_classes(folder: Path, classes: Classes, request: Request) -> tuple[dict[str, Sample], list[str]]:
+    """Some frames of each clip below `folder` that has a class, by its name; and the clips' hashes."""
     SettingsError.unless(folder.is_dir(), f"{folder}: not a folder")
     paths = {path.relative_to(folder).as_posix(): path for path in sorted(find_clips(folder))}
     names = [name for name in paths if classes.of(name)]
     SettingsError.unless(
         names, f"{folder}: no clip is in a folder named {', '.join(CLASSES)}, or fits [classes]"
     )
-    clips = {}
-    with progress_bar() as bar:
-        for name in bar.track(names, description="reading"):
-            try:
-                screen = read_screen(open_clip(paths[name]), GRID)
-                LusjaxError.unless(screen.segments, f"{name}: {screen.reason}")
-            except LusjaxError as error:
-                on_failure(error)
-                continue
-            parts = (s.grids()[:: 1 + len(s.frames) // FRAMES_PER_SEGMENT] for s in screen.segments)
-            clips[name] = Sample(np.concatenate([_bytes(part) for part in parts]))
-    return clips
+    samples = Prepared(
+        [paths[name] for name in names],
+        prepare=_some_grids,
+        build=Sample,
+        how=("lungnet", GRID, FRAMES_PER_SEGMENT),
+        run=request.out,
+        on_failure=request.on_failure,
+        description="reading",
+    )
+    read = [path.relative_to(folder).as_posix() for path in samples.paths]
+    return dict(zip(read, samples, strict=True)), samples.hashes
+
+
+def _some_grids(path: Path) -> list[np.ndarray]:
+    screen = read_screen(open_clip(path), GRID)
+    LusjaxError.unless(screen.segments, str(screen.reason))
+    parts = (s.grids()[:: 1 + len(s.frames) // FRAMES_PER_SEGMENT] for s in screen.segments)
+    return [np.concatenate([_bytes(part) for part in parts])]
 
 
 def paint_classes(count: int) -> dict[str, list[Sample]]:
