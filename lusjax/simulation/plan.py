@@ -144,7 +144,9 @@ class ScanPlan:
 
     @cached_property
     def _event_bytes(self) -> float:
-        return float(self.solver.bytes_needed(self.setup.beams, self.z_m[-1])[1])
+        return float(
+            self.solver.bytes_needed(self.setup.beams, self.z_m[-1], self.setup.rib_row is not None)[1]
+        )
 
     def _chosen(self, events: Sequence[int] | Events | None) -> Events:
         every = np.arange(self.acquisition.events)

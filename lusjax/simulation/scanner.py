@@ -38,7 +38,7 @@ def anatomy_for(
     lung_m = deepest_m(beams.domain_width_m(beams.pleura_depth_m))
     depth_m = solver_named(solver).depth_m(acquisition, lung_m, airless_m)
     lit_m = min(lung_m + airless_m, depth_m)
-    _require_room(beams, solver, beams.domain_width_m(lit_m), depth_m)
+    _require_room(beams, solver, beams.domain_width_m(lit_m), depth_m, settings.ribs.present)
     return make_anatomy(
         settings,
         seed,
@@ -66,13 +66,15 @@ def _airless_m(settings: AnatomySettings) -> float:
     return max([*depths_m, DEEPEST_BREAK_M if settings.broken_pleura_share else 0])
 
 
-def _require_room(beams: Beams, solver: str, width_m: float, depth_m: float) -> None:
+def _require_room(beams: Beams, solver: str, width_m: float, depth_m: float, ribbed: bool) -> None:
     acquisition = beams.acquisition
     cells = width_m * depth_m / acquisition.cell_m**2
     samples = (
         acquisition.events * acquisition.channels * acquisition.record_s * acquisition.sampling_frequency_hz
     )
-    needed = _BYTES_A_CELL * cells + sum(solver_named(solver).bytes_needed(beams, depth_m)) + 8 * samples
+    needed = (
+        _BYTES_A_CELL * cells + sum(solver_named(solver).bytes_needed(beams, depth_m, ribbed)) + 8 * samples
+    )
     size = (
         f"this scan needs about {needed / 1e9:,.1f} GB of memory, for {1e3 * width_m:.0f} × "
         f"{1e3 * depth_m:.0f} mm in {cells:.1e} cells of {1e6 * acquisition.cell_m:.1f} µm"

@@ -26,7 +26,7 @@ class QuickSolver:
         return pleura_depth_m + 1e-3
 
     @staticmethod
-    def bytes_needed(beams, depth_m):
+    def bytes_needed(beams, depth_m, ribbed):
         return 1, 1
 
     def __init__(self, setup):

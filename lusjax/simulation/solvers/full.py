@@ -73,7 +73,7 @@ class FullSolver:
         return min(reach_m, max(_PAPER_DEPTH_M, pleura_depth_m + max(_LEAST_LUNG_M, airless_m)))
 
     @staticmethod
-    def bytes_needed(beams: Beams, depth_m: float) -> tuple[float, float]:
+    def bytes_needed(beams: Beams, depth_m: float, ribbed: bool) -> tuple[float, float]:
         """Roughly, for what the events share, and for each event that is being solved."""
         acquisition = beams.acquisition
         rows, steps = depth_m / acquisition.cell_m, acquisition.record_s / acquisition.grid.step_s

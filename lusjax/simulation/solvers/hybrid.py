@@ -24,7 +24,7 @@ from lusjax.simulation.solvers import face, slab
 from lusjax.simulation.solvers.beams import Beams
 from lusjax.simulation.solvers.compiling import ONE_CORE, traced, tuned
 from lusjax.simulation.solvers.full import FullSolver
-from lusjax.simulation.solvers.lattice import THICKNESS_WAVELENGTHS, Lattice, block_wavelengths
+from lusjax.simulation.solvers.lattice import Lattice, spacings
 from lusjax.simulation.solvers.screens import Wall
 from lusjax.simulation.solvers.setup import Drive, Setup, round_up
 from lusjax.simulation.solvers.spectra import Spectra
@@ -73,7 +73,7 @@ class HybridSolver:
         return max(slab_m, min(pleura_depth_m + airless_m, heard_m))
 
     @staticmethod
-    def bytes_needed(beams: Beams, depth_m: float) -> tuple[float, float]:
+    def bytes_needed(beams: Beams, depth_m: float, ribbed: bool) -> tuple[float, float]:
         """Roughly, for what the events share, and for each event that is being solved."""
         acquisition, wavelength_m = beams.acquisition, beams.acquisition.wavelength_m
         heard_s = beams.transmits.delays_s.max() + 4 * depth_m / SOUND_SPEED_M_S
@@ -81,8 +81,9 @@ class HybridSolver:
         frequencies = (
             len(Spectra.of(acquisition, 1024).bins) / 1024 * record_s * acquisition.sampling_frequency_hz
         )
-        screens = depth_m / (THICKNESS_WAVELENGTHS * wavelength_m)
-        a_metre = 8 * frequencies / (block_wavelengths(beams) * wavelength_m)
+        block, thickness = spacings(beams, ribbed=ribbed)
+        screens = depth_m / (thickness * wavelength_m)
+        a_metre = 8 * frequencies / (block * wavelength_m)
         field_m, convex = beams.fields_m(depth_m)[1], acquisition.probe.radius_m is not None
         lit_m = 0 if beams.upright else np.ptp(beams.lit_m(beams.pleura_depth_m), axis=1).max()
         traces = (
@@ -131,9 +132,9 @@ class HybridSolver:
     @property
     def gradient_bytes(self) -> float:
         """Roughly, for one event: the screens and its fields, each with its cotangent."""
-        return 2 * sum(
-            self.bytes_needed(self.setup.beams, len(self.setup.anatomy.labels) * self.setup.grid.cell_m)
-        )
+        setup = self.setup
+        depth_m = len(setup.anatomy.labels) * setup.grid.cell_m
+        return 2 * sum(self.bytes_needed(setup.beams, depth_m, setup.rib_row is not None))
 
     def check_speeds(self, speed_m_s: Float[np.ndarray, "z x"]) -> None:
         """Refuse a lung that is too fast for the slabs, whose step is longer than that of the plan's grid."""

@@ -6,9 +6,9 @@ from scipy import fft
 from lusjax.simulation.solvers.beams import Beams
 from lusjax.simulation.solvers.setup import Setup
 
-THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS = 2, 5 / 6
+_THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS = 2, 5 / 6
 _FINEST_BLOCK, _COARSEST_BLOCK = 1 / 3, 2 / 3  # in wavelengths
-_RIB_BLOCK, _RIB_THICKNESS = 1 / 2, 1  # bone bends a wave too sharply for the usual lattice
+_RIB_BLOCK, _RIB_THICKNESS = 1 / 2, 1 / 2  # bone bends a wave too sharply for the usual lattice
 _TOP_OF_BAND = 1.35  # in centre frequencies
 _ELEMENT_SPREAD_RAD = np.radians(20)  # how far from its normal a convex array's element must be heard
 
@@ -25,9 +25,7 @@ class Lattice:
     """
 
     def __init__(self, setup: Setup) -> None:
-        sizes = [block_wavelengths(setup.beams), THICKNESS_WAVELENGTHS, _CLEARANCE_WAVELENGTHS]
-        if setup.rib_row is not None:
-            sizes[:2] = min(sizes[0], _RIB_BLOCK), _RIB_THICKNESS
+        sizes = *spacings(setup.beams, ribbed=setup.rib_row is not None), _CLEARANCE_WAVELENGTHS
         points = setup.acquisition.numerics.points_per_wavelength
         self.block, self.thickness, self.clearance = (round(size * points) for size in sizes)
         # The way from a screen to a reflection is taken at the mean speed, so it must not lie in bone.
@@ -46,7 +44,13 @@ class Lattice:
         return np.maximum((pleura_row - self.clearance) // self.thickness, 0).astype(int)
 
 
-def block_wavelengths(beams: Beams) -> float:
+def spacings(beams: Beams, *, ribbed: bool) -> tuple[float, float]:
+    """A block's width and a layer's thickness, in wavelengths."""
+    block = _block_wavelengths(beams)
+    return (min(block, _RIB_BLOCK), _RIB_THICKNESS) if ribbed else (block, _THICKNESS_WAVELENGTHS)
+
+
+def _block_wavelengths(beams: Beams) -> float:
     """A block is narrow enough to carry the steepest rays at the top of the band."""
     if beams.upright:
         return _COARSEST_BLOCK
