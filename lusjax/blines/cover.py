@@ -87,4 +87,5 @@ def confidence(strength: float) -> float:
 
 def find_runs(marked: Bool[np.ndarray, " beam"]) -> list[list[int]]:
     """[start, stop] of each unbroken stretch."""
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
+    framed = np.concatenate([[False], marked, [False]])
+    return (framed[1:] != framed[:-1]).nonzero()[0].reshape(-1, 2).tolist()
