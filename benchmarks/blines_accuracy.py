@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from lusjax.metrics.agreement import icc
 from lusjax.metrics.bootstrap import bootstrap
 from lusjax.metrics.diagnostic import auc, sensitivity, specificity
 
-SCALES = (0.8, 1, 1.25)  # of each threshold that is cross-validated
+SCALES = (0.8, 1, 1.25)  # of each weight that is cross-validated
 
 
 def show(name: str, strengths: np.ndarray, cases: list[Case], found: np.ndarray | None = None) -> None:
@@ -65,30 +65,34 @@ def covid() -> None:
 
 
 def thresholds() -> None:
-    """Each patient's clips, at the thresholds that do best on all the other patients."""
+    """Each patient's clips, with the choices that rank best on all the other patients."""
     cases, detector = covid_blues(), Detector()
-    settings, choices, rows, brightness = detector.settings, list(product(SCALES, SCALES)), [], []
+    settings, shipped, rows, brightness = detector.settings, CueParameters(), [], []
+    choices = [
+        replace(
+            shipped,
+            flicker_weight=flicker * shipped.flicker_weight,
+            edge_weight=edge * shipped.edge_weight,
+            white_weight=white * shipped.white_weight,
+            min_side_beams=side,
+        )
+        for flicker, edge, white, side in product(SCALES, SCALES, SCALES, (1.0, shipped.min_side_beams))
+    ]
     for case in cases:
         screen = read_screen(open_clip(case.path), settings.grid)
         brightness.append(np.mean([segment.grids().mean() for segment in screen.segments] or [0]))
         try:
             clip = LabelledClip("", measure_clip(screen, settings, detector.reader), (0, 0), {})
+            rows.append([clip.strength(choice, settings) for choice in choices])
         except NotAssessable:
             rows.append([0] * len(choices))
-            continue
-        flicker, edge = settings.flicker_threshold, settings.edge_threshold
-        tried = (
-            replace(settings, flicker_threshold=f * flicker, edge_threshold=e * edge) for f, e in choices
-        )
-        rows.append([clip.read(CueParameters(), one)[0] for one in tried])
     strengths, positive = np.array(rows), np.array([case.positive for case in cases])
-    patients, chosen = np.array([case.patient for case in cases]), np.zeros(len(cases), int)
-    for patient in set(patients):
-        found, truth = strengths[patients != patient] >= 1, positive[patients != patient]
-        balance = [min(sensitivity(column, truth), specificity(column, truth)) for column in found.T]
-        chosen[patients == patient] = np.argmax(balance)
-    show("Cross-validated", strengths[np.arange(len(cases)), chosen], cases)
-    print("Scales chosen (flicker, edge):", {choices[c]: int((chosen == c).sum()) for c in set(chosen)})
+    patients, chosen = np.array([case.patient for case in cases]), np.zeros(len(cases))
+    for own in (patients == patient for patient in set(patients)):
+        areas = [auc(column, positive[~own]) for column in strengths[~own].T]
+        chosen[own] = strengths[own, np.argmax(areas)]
+    show("Cross-validated", chosen, cases)
+    show("Without the refused", chosen[chosen > 0], list(compress(cases, chosen > 0)))
     print(f"Mean brightness: AUC {auc(np.array(brightness), positive):.3f}")
 
 
@@ -144,7 +148,7 @@ def compare(readers: dict[str, Reader], degraded: bool) -> None:
             plan = plan_segment(segment, screen.rate_hz, settings)
             for row, reader in enumerate(readers.values() if plan else ()):
                 stretch = Stretch.of(segment, plan, reader)
-                strength, _ = LabelledClip("", [stretch], (0, 0), {}).read(reader.parameters, settings)
+                strength = LabelledClip("", [stretch], (0, 0), {}).strength(reader.parameters, settings)
                 strengths[row, column] = max(strengths[row, column], strength)
     for name, row in zip(readers, strengths, strict=True):
         show(name, row, cases)

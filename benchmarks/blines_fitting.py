@@ -48,7 +48,7 @@ def recovery() -> None:
             clips.append(None)
 
     def test(name: str, parameters: CueParameters) -> None:
-        show(name, np.array([clip.read(parameters, SETTINGS)[0] if clip else 0 for clip in clips]), tested)
+        show(name, np.array([clip.strength(parameters, SETTINGS) if clip else 0 for clip in clips]), tested)
 
     rng = np.random.default_rng(0)
     spoilt = jax.tree.map(lambda value: float(value * np.exp(rng.normal(0, SPOILING))), CueParameters())

@@ -11,6 +11,7 @@ from lusjax.settings import merge_settings
 from lusjax.simulation.acquisition import Acquisition
 
 PATCH_MM = 4
+PATCH_PERCENT = {"P4-2": 7}  # its waves are too long to get far into the usual 15% of air
 MANUAL = {
     "probe": {"elements": 128, "pitch_m": 0.3e-3, "center_frequency_hz": 3.5e6, "bandwidth": 0.8},
     "aperture": 32,
@@ -28,7 +29,8 @@ def main(folder: Path) -> None:
     detector = lusjax.Detector()
     for name, acquisition in ACQUISITIONS.items():
         if not (path := folder / f"{name}.h5").exists():
-            patch = {"anatomy": {"patches": [{"x_m": PATCH_MM / 1e3}]}}
+            air = PATCH_PERCENT.get(name, 15)
+            patch = {"anatomy": {"patches": [{"x_m": PATCH_MM / 1e3, "aeration_percent": air}]}}
             lusjax.simulate(
                 merge_settings(lusjax.SimulationSettings(acquisition=acquisition), patch), out=path
             )

@@ -1,6 +1,7 @@
 """LungNet on sources that it has not seen: `python -m benchmarks.lungnet FOLDER`, with LUSJAX_DATA set.
 
-It trains the shipped recipe twice in FOLDER, each time without two organs and some of the lungs.
+It trains the shipped recipe twice in FOLDER, each time without some of the lungs, and without one organ
+under a convex probe and one under a linear probe.
 """
 
 import sys
@@ -19,8 +20,8 @@ from lusjax.workflows.train.lungnet import Recipe, plan_run
 
 RECIPE = load_settings(Recipe(), Path(__file__).parents[1] / "configs/lungnet_shipped.toml")
 FOLDS = {
-    "first": ("*/liver/*", "*/fetal/*", "*/Reg_Image*", "*/Vir*"),
-    "second": ("*/muscle/*", "*/carotid/*", "*/Reg_pat*", "*/Cov_*"),
+    "first": ("*/liver/*", "*/carotid/*", "*/Reg_Image*", "*/Vir*"),
+    "second": ("*/muscle/*", "*/fetal/*", "*/Reg_pat*", "*/Cov_*"),
 }
 
 

@@ -19,6 +19,8 @@ class CueParameters:
     # Every cue
     steadying_s: float = 0.04  # over which the frames are averaged
     min_echo: float = 0.3  # of the pleura that a line starts on
+    min_side_beams: float = 9.0  # from the sector's side, whose own edge passes for a line's
+    min_lung_depth: float = 0.38  # share of the beams' length; over less, the pleura's glow looks like a band
     # Ridges and edges
     min_reach: float = 0.12  # the level in the far half over that near the pleura
     coherence_power: float = 1.0  # how much stripes that run on sideways, as A-lines do, count against a line
@@ -49,7 +51,7 @@ class CueParameters:
     min_moving_ridge: float = 0.8  # the strength of one nearby, at which edges count in full
     still_edge_weight: float = 0.58  # of edges with none
     # White lung
-    white_weight: float = 1.0
+    white_weight: float = 0.8
     band_beams: float = 1.5  # over which the level is averaged
     band_s: float = 0.1
     white_over_echo: float = 0.45  # the least level at mid-depth

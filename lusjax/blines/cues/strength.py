@@ -15,7 +15,7 @@ from lusjax.blines.strips import BEAMS
 
 Profiles = Float[Array, "frame beam"]
 
-BORDER_BEAMS = 7  # at each side, where the sector's own edge passes for a line's
+BORDER_BEAMS = 7  # at each side, which are never read
 MIN_LAYERS = 3  # of a line must lie in the picture
 USUAL_FLICKER = 0.01  # of a B-line, as a share of the pleura's echo
 USUAL_COHERENCE = 0.75  # the share of a line's stripes that run on into its neighbours
@@ -48,16 +48,19 @@ def cues(
     still *= (
         jnp.where(view.moving > 0, parameters.still_weight, parameters.picture_weight) / thresholds.picture
     )
-    lines = [moving, still, _edges(parameters, lung, view, moving) / thresholds.edge]
+    deep_enough = gate(1 - view.wall_depth, parameters.min_lung_depth)
+    edges = deep_enough * _edges(parameters, lung, view, moving) / thresholds.edge
+    white = deep_enough * _white_lung(parameters, lung, view)
     plausible = _plausible(parameters, lung, view) * _within_sides(parameters, lung, view)
-    every = jnp.stack([*(plausible * cue for cue in lines), _white_lung(parameters, lung, view)])
-    return every * (_readable(view)[None] * gate(view.echo, parameters.min_echo))[None]
+    every = jnp.stack([*(plausible * cue for cue in (moving, still, edges)), white])
+    return every * (_readable(parameters, view)[None] * gate(view.echo, parameters.min_echo))[None]
 
 
-def _readable(view: LungView) -> Array:
+def _readable(parameters: CueParameters, view: LungView) -> Array:
     beams = len(view.lean)
     from_side = jnp.minimum(jnp.arange(beams), jnp.arange(beams)[::-1]) * BEAMS / beams
-    return (jnp.sum(view.seen, axis=0) >= MIN_LAYERS) & (from_side >= BORDER_BEAMS)
+    seen = (jnp.sum(view.seen, axis=0) >= MIN_LAYERS) & (from_side >= BORDER_BEAMS)
+    return seen * gate(from_side, parameters.min_side_beams)
 
 
 def _flicker(parameters: CueParameters, ridges: Profiles, view: LungView) -> Profiles:

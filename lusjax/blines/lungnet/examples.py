@@ -18,12 +18,12 @@ Picture = Float[np.ndarray, "depth beam"]
 DEPTH = np.linspace(0, 1, SHAPE[0], dtype=np.float32)[:, None]
 BEAM = np.linspace(0, 1, SHAPE[1], dtype=np.float32)[None]
 CLASS_SHARES = (0.45, 0.14, 0.09, 0.32)
-WAYS = ("real", "painted", "parenchyma", "layer", "mirror")  # in which an example is made
+WAYS = ("real", "painted", "parenchyma", "layer", "mirror", "muscle")  # in which an example is made
 WAY_SHARES = {
-    "aerated": (0.46, 0.42, 0, 0, 0.12),
-    "consolidation": (0.03, 0.5, 0.22, 0.25, 0),
-    "effusion": (0.1, 0.35, 0, 0.55, 0),
-    "other": (0.5, 0.2, 0.3, 0, 0),
+    "aerated": (0.46, 0.42, 0, 0, 0.12, 0),
+    "consolidation": (0.03, 0.5, 0.22, 0.25, 0, 0),
+    "effusion": (0.1, 0.35, 0, 0.55, 0, 0),
+    "other": (0.45, 0.17, 0.23, 0, 0, 0.15),
 }
 
 
@@ -53,6 +53,8 @@ def draw_example(pool: Pool, rng: np.random.Generator) -> tuple[Picture, int]:
         picture = _with_anatomy(_view(lungs, rng)[0], name, rng)
     elif way == "mirror":
         picture = _mirrored(_view(lungs if rng.random() < 0.4 else organs, rng)[0], rng)
+    elif way == "muscle":
+        picture = _muscles(rng)
     elif way == "layer":
         chest, beyond = _view(lungs, rng)[0], _view(lungs if rng.random() < 0.6 else organs, rng)[0]
         filling = rng.uniform(0, 0.08) if name == "effusion" else _with_anatomy(chest, name, rng)
@@ -151,6 +153,20 @@ def _mirrored(donor: Picture, rng: np.random.Generator) -> Picture:
     picture += rng.uniform(0.5, 1.2) * echoes * (0.7 * fading) ** (order.round() - 1)
     line = np.exp(-(((BEAM - rng.uniform(-0.3, 1.3)) / rng.uniform(0.015, 0.05)) ** 2)) * (order > 1)
     return picture + line * (rng.uniform(1, 1.4) * fading ** (order / 2) - picture)
+
+
+def _muscles(rng: np.random.Generator) -> Picture:
+    """Muscles with slanting fascicles. The sheets between them are as bright and as level as a pleura."""
+    picture = rng.uniform(0.25, 0.6) * np.exp(0.3 * _noise(rng, 0.6, 6))
+    for depth in rng.uniform(0.02, 0.16) + np.cumsum([0, *rng.uniform(0.2, 0.55, 2)]):
+        below = DEPTH - depth - rng.normal(0, 0.02 + 0.2 * depth) * (BEAM - 0.5)
+        slant = rng.choice([-1, 1]) * rng.uniform(0.05, 0.6)
+        rows = SHAPE[0] * ((DEPTH + slant * BEAM) % 1)
+        fascicles = sample(_noise(rng, rng.uniform(0.4, 0.8), rng.uniform(2, 8)), rows, axis=0)
+        muscle = rng.uniform(0.12, 0.45) * np.exp(rng.uniform(0.08, 0.35) * fascicles)
+        picture = picture + ramp(below, 0, 0.02) * (muscle - picture)
+        picture += rng.uniform(0.1, 0.7) * np.exp(-((below / rng.uniform(0.008, 0.025)) ** 2))
+    return picture * np.exp(0.08 * _noise(rng, 8, 3))
 
 
 def _shadows(rng: np.random.Generator) -> Picture:

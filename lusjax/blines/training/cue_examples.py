@@ -1,6 +1,6 @@
 """Labelled clips, measured once, from which the cues' parameters are fitted and tested."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,9 @@ RATE_HZ = 12.5  # to which examples are thinned; the cues do not depend on it
 FRAMES = 52  # of an example
 NARROWEST_BOX = 3  # beams; a line that is labelled by its origin alone is as wide
 COUNTS_OF_SCORE = {0: (0, 2), 1: (3, 5), 2: (5, MOST_LINES)}  # a score of 3 says nothing of lines
+
+Figure = Callable[[np.ndarray, np.ndarray], float]
+"""Of a frame, from its beams' strengths and its rib spaces."""
 
 
 @dataclass(frozen=True)
@@ -61,18 +64,21 @@ class LabelledClip:
     counts: tuple[int, int]
     boxes: Mapping[int, Sequence[Box]]
 
-    def read(self, parameters: CueParameters, settings: DetectionSettings) -> tuple[float, int]:
-        """The greatest lasting strength, and the greatest lasting count."""
+    def strength(self, parameters: CueParameters, settings: DetectionSettings) -> float:
+        """The greatest that lasts."""
+        return self._worst(lambda strengths, pleura: (strengths * pleura).max(), parameters, settings)
+
+    def count(self, parameters: CueParameters, settings: DetectionSettings) -> int:
+        """The greatest that lasts."""
+        return int(self._worst(lambda *frame: find_cover(*frame).line_count, parameters, settings))
+
+    def _worst(self, figure: Figure, parameters: CueParameters, settings: DetectionSettings) -> float:
         worst = []
         for stretch in self.stretches:
             strengths, lasting = stretch.strengths(parameters, settings)
-            counts = [
-                find_cover(*pair).line_count for pair in zip(strengths, stretch.rib_spaces, strict=True)
-            ]
-            series = np.stack([(strengths * stretch.rib_spaces).max(axis=1), counts])
-            worst.append(ndimage.minimum_filter1d(series, lasting, mode="constant").max(axis=1))
-        strength, count = np.max(worst, axis=0)
-        return float(strength), int(count)
+            series = list(map(figure, strengths, stretch.rib_spaces))
+            worst.append(ndimage.minimum_filter1d(series, lasting, mode="constant").max())
+        return float(max(worst))
 
     def examples(self, parameters: CueParameters, settings: DetectionSettings) -> list[LabelledLung]:
         """The window that `parameters` find worst, with the clip's label; and every window with boxes."""

@@ -110,7 +110,10 @@ class Fit:
         return jax.tree.map(float, CueParameters.from_variables(parallel.unreplicate(state).variables))
 
     def _score(self, parameters: Sequence[CueParameters]) -> Scores:
-        readings = [clip.read(own, self._settings) for clip, own in zip(self.clips, parameters, strict=True)]
+        pairs = zip(self.clips, parameters, strict=True)
+        readings = [
+            (clip.strength(own, self._settings), clip.count(own, self._settings)) for clip, own in pairs
+        ]
         losses = [self._clip_loss(index, own) for index, own in enumerate(parameters)]
         strengths, counts = np.array(readings).T
         return Scores(np.array(losses), strengths, counts, np.array([clip.counts for clip in self.clips]))
