@@ -8,10 +8,11 @@ import numpy as np
 from lusjax.physics.medium import Grid, Medium, Row
 from lusjax.physics.scheme import kept_share
 from lusjax.physics.stencil import series
-from lusjax.simulation.solvers.compiling import usable_cores
 
 
-def solver(medium: Medium, grid: Grid, signal: np.ndarray, source: Row) -> Callable[[], np.ndarray]:
+def solver(
+    medium: Medium, grid: Grid, signal: np.ndarray, source: Row, threads: int
+) -> Callable[[], np.ndarray]:
     """The scheme of `lusjax.physics.wave` at order 4, updated in place, as Devito compiles it."""
     devito.configuration["log-level"] = "WARNING"
     shape, steps = medium.air.shape, len(signal)
@@ -77,10 +78,12 @@ def solver(medium: Medium, grid: Grid, signal: np.ndarray, source: Row) -> Calla
     equations = [*moves, *squeezes, devito.Eq(pressure.forward, stress)]
     operator = devito.Operator(equations, language="openmp", opt=("advanced", {"blockinner": True}))
 
+    _ = operator.cfunction  # compiles now, and not in two threads at once
+
     def run() -> np.ndarray:
         for equation in equations:
             equation.lhs.function.data[:] = 0
-        operator.apply(time_M=steps - 1, nthreads=usable_cores(), **blocks)
+        operator.apply(time_M=steps - 1, nthreads=threads, **blocks)
         return np.array(traces.data)
 
     return run

@@ -1,6 +1,7 @@
 """Both solvers, and delay-and-sum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -19,6 +20,7 @@ from lusjax.simulation.anatomy import AnatomySettings
 from lusjax.simulation.anatomy.wall import WallSettings
 from lusjax.simulation.plan import ScanPlan
 from lusjax.simulation.scanner import acquire, anatomy_for
+from lusjax.simulation.solvers.compiling import usable_cores
 from lusjax.simulation.solvers.full import drive_row
 
 GRID, SHAPE, STEPS = Acquisition().grid, (1829, 1016), 640  # the paper's grid
@@ -44,8 +46,13 @@ def _xla_cell_macs(medium: Medium, grid: Grid = GRID) -> float:
     return (many - few) / 10 / medium.air.size
 
 
+def _at_once(runs: list[Callable[[], np.ndarray]]) -> np.ndarray:
+    with ThreadPoolExecutor(len(runs)) as pool:
+        return next(pool.map(lambda run: np.asarray(run()), runs))
+
+
 def full_solver(lossless: bool) -> Case:
-    """Every cell is updated in every step, as Devito does it."""
+    """Every cell is updated in every step, as Devito does it. As in a scan, each core has an event."""
     rng = np.random.default_rng(0)
     speed, density, loss, b_over_a = (
         (mean * rng.uniform(0.98, 1.02, SHAPE)).astype(np.float32) for mean in (1540, 1000, 1, 9)
@@ -56,19 +63,23 @@ def full_solver(lossless: bool) -> Case:
     signal = (1e6 * burst(np.arange(STEPS) / 24, 2)[:, None] * aperture).astype(np.float32)
     updates, (macs, size) = speed.size * STEPS, _cell_costs(medium)
 
-    def devito() -> Peer:
+    cores = usable_cores()
+    ours = partial(drive_row, medium, signal, None, grid=GRID, row=SOURCE, schedule="banded")
+
+    def devito(events: int) -> Peer:
         from benchmarks.peers.with_devito import solver
 
-        return Peer(solver(medium, GRID, signal, SOURCE), updates / 1e6, repeats=2)
+        runs = [solver(medium, GRID, signal, SOURCE, cores // events) for _ in range(events)]
+        return Peer(partial(_at_once, runs), events * updates / 1e6, repeats=2)
 
     return Case(
-        partial(drive_row, medium, signal, None, grid=GRID, row=SOURCE, schedule="banded"),
-        updates / 1e6,
+        partial(_at_once, [ours] * cores),
+        cores * updates / 1e6,
         "million cell updates",
-        lambda: updates * macs,
-        lambda: updates * _xla_cell_macs(medium),
-        updates * size,
-        {"Devito": devito},
+        lambda: cores * updates * macs,
+        lambda: cores * updates * _xla_cell_macs(medium),
+        cores * updates * size,
+        {"Devito": partial(devito, 1), "Devito, an event a core": partial(devito, cores)},
         repeats=2,
     )
 

@@ -121,7 +121,7 @@ class ScanPlan:
         at_once = self.solver.events_at_once
         room = max(int(usable_bytes() / 2 // self._event_bytes), 1) if usable_bytes() < np.inf else at_once
         size = 1 if on_cpu() else min(at_once, room, len(events))
-        threads = min(usable_cores(), _MOST_THREADS, at_once, room) if on_cpu() else min(2, at_once)
+        threads = min(usable_cores(), _MOST_THREADS, room) if on_cpu() else min(2, at_once)
         shared, each = self.solver.prepare(medium, drive)
         record = partial(self.solver.record, shared)
 

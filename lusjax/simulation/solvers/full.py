@@ -15,7 +15,7 @@ from lusjax.physics.scheme import Bend
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.solvers.beams import Beams
-from lusjax.simulation.solvers.compiling import WIDE_VECTORS, on_cpu, traced, tuned
+from lusjax.simulation.solvers.compiling import ONE_CORE, WIDE_VECTORS, on_cpu, traced, tuned
 from lusjax.simulation.solvers.setup import GEL_M_S, Drive, Setup
 
 _PAPER_DEPTH_M = 0.045
@@ -62,7 +62,7 @@ class FullSolver:
     pushes on the face and senses its velocity, so it is as directive on receive as on transmit.
     """
 
-    events_at_once = 1  # one event fills any device
+    events_at_once = 1  # one event fills any accelerator
 
     @staticmethod
     def depth_m(acquisition: Acquisition, pleura_depth_m: float, airless_m: float = 0.0) -> float:
@@ -152,7 +152,7 @@ class FullSolver:
         return np.rint((np.sqrt(probe.radius_m**2 - x_m**2) - probe.radius_m) / cell_m).astype(np.int32)
 
 
-@tuned(WIDE_VECTORS, "grid", "row", "schedule")
+@tuned(ONE_CORE, "grid", "row", "schedule")
 def drive_row(
     medium: Medium,
     signal: Float[Array, "step x"],
