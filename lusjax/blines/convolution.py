@@ -12,18 +12,19 @@ Features = Float[Array, "batch offset angle channel"]
 Kernel = Float[Array, "3 3 channel out"]
 Padding = Literal["zeros", "edge"]
 
-_NARROW = 16
+_NARROW, _WIDE = 16, 32  # channels
 _PIECE_PIXELS = 4096  # whose features stay in the cache
 
 
 def convolve(features: Features, kernel: Kernel, padding: Padding = "zeros") -> Features:
-    """Correlate, keeping the size. On a CPU, XLA is slow for few channels, and its gradient for more.
+    """Correlate, keeping the size. On a CPU, XLA is slow for few channels, and its gradient for many.
 
-    There, over 16 channels have reverse-mode derivatives only.
+    There, over 32 channels have reverse-mode derivatives only.
     """
-    if jax.default_backend() != "cpu":
+    channels = max(kernel.shape[2:])
+    if jax.default_backend() != "cpu" or _NARROW < channels <= _WIDE:
         return _by_xla(padding, features, kernel)
-    return (_by_product if max(kernel.shape[2:]) <= _NARROW else _wide)(padding, features, kernel)
+    return (_by_product if channels <= _NARROW else _wide)(padding, features, kernel)
 
 
 def _pad(array: Array, padding: Padding) -> Array:
