@@ -8,12 +8,15 @@ import signal
 import sys
 from pathlib import Path
 
+import jax
+
 from lusjax.training import hosts, loop
 from lusjax.workflows.train import train_model
 
 folder, coordinator, host = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 RUNS = {"cpsnet": None, "luna": folder / "data"}  # LUNA's run first trains the chest wall network
 record = loop._record
+jax.config.update("jax_disable_most_optimizations", True)  # compiling is nearly all of the time
 
 
 def record_or_die(curves, group, figures, step):

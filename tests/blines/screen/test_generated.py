@@ -16,7 +16,6 @@ def test_random_screens_leak_nothing(rows):
     assert not any(row["leaked"] for row in rows)
 
 
-@pytest.mark.xfail(reason="6 of 10 do: a small change to the beam grid can turn a line into a band")
 def test_random_screens_mostly_give_the_clean_count(rows):
     counts = [row["counts"] for row in rows if row["outcome"] != "reason"]
     assert sum(abs(clean - found) <= 1 for clean, found in counts) >= 7
