@@ -11,8 +11,9 @@ __version__ = "0.2.0"
 # XLA hands large sums on a CPU to YNNPACK, whose threads race in jaxlib 0.10.2: a gradient through the solver
 # came out 60 times too small. XLA reads its flags once, when JAX first computes.
 _FUSION_FLAG = "--xla_cpu_experimental_ynn_fusion_type"
-if _FUSION_FLAG not in os.environ.get("XLA_FLAGS", ""):
-    os.environ["XLA_FLAGS"] = f"{_FUSION_FLAG}=-reduce {os.environ.get('XLA_FLAGS', '')}"
+_flags = os.environ.get("XLA_FLAGS", "").strip()
+if _FUSION_FLAG not in _flags and _flags[:1] in ("", "-"):  # Anything else names a file of flags.
+    os.environ["XLA_FLAGS"] = f"{_FUSION_FLAG}=-reduce {_flags}"
 
 _HOMES = {
     imported.name: statement.module

@@ -38,6 +38,7 @@ class Sector:
                 len(corner) == 2, f"{name} must be (x, y); Sector.rectangle takes four numbers"
             )
             object.__setattr__(self, name, tuple(corner.tolist()))
+        object.__setattr__(self, "crop", None if self.crop is None else tuple(self.crop))
         corners = np.array([self.top_left, self.top_right, self.bottom_left, self.bottom_right], float)
         SettingsError.unless(np.isfinite(corners).all(), "the sector's corners must be finite")
         SettingsError.unless(self.pixel_aspect > 0, f"pixel_aspect must be positive, not {self.pixel_aspect}")

@@ -2,10 +2,15 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 from collections import Counter
 from pathlib import Path
 
+import jax
+import pytest
+
 import lusjax
+from lusjax.simulation.solvers.compiling import warn_of_racing_sums
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,6 +37,21 @@ total = jax.jit(lambda column: jax.numpy.broadcast_to(column, (2, 257, 2049)).su
 assert {float(total(column)) for _ in range(300)} == {2 * 257 * 2049}
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"XLA_FLAGS": ""}, check=True)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU's sums race")
+def test_a_gradient_warns_where_jax_started_before_lusjax():
+    script = """
+import jax
+jax.devices()
+from lusjax.simulation.memory import refusing_gradients
+jax.grad(lambda value: refusing_gradients(0, value))(1.0)
+"""
+    environment = os.environ | {"XLA_FLAGS": ""}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert "this gradient may be wrong" in run.stderr
+    with warnings.catch_warnings(action="error"):
+        warn_of_racing_sums.__wrapped__()
 
 
 def test_a_type_checker_sees_the_signatures_in_the_wheel(tmp_path):

@@ -109,8 +109,9 @@ def mean_along_lines(
     A line that misses the image gives zero.
     """
     sinograms = radon(images, angles_deg, offsets)
+    *_, rows, columns = jnp.shape(images)
     chords = _chords(
-        *jnp.shape(images)[-2:], jax.lax.stop_gradient(_radians(angles_deg)).reshape(-1), sinograms.shape[-2]
+        rows, columns, jax.lax.stop_gradient(_radians(angles_deg)).reshape(-1), sinograms.shape[-2]
     )
     return sinograms / jnp.broadcast_to(jnp.maximum(chords, 1), sinograms.shape)
 
@@ -240,7 +241,7 @@ def _project_at(images: Array, angles: Array, offsets: Array) -> Array:
     table, count = _table(images), len(angles)
     groups = -(-count // _ANGLES)
     grouped = jnp.pad(angles, (0, -count % groups), mode="edge").reshape(groups, -1)
-    walk = partial(_walk, table, *images.shape[-2:], offsets=offsets)
+    walk = partial(_walk, table, images.shape[-2], images.shape[-1], offsets=offsets)
     sums = jnp.concatenate(jax.lax.map(walk, grouped)) if groups > 1 else walk(angles)
     return sums[:count].T.reshape(*images.shape[:-2], len(offsets), count)
 

@@ -180,7 +180,13 @@ def plan_fine_tuning(network: Luna, recipe: Recipe, request: Request) -> Run:
     recipe = replace(recipe, network=settings, training=recipe.fine_tuning)
     paths = find_scans([request.data or request.labels.parent])
     task = percents_task(
-        bundle, paths, request.labels, recipe.augmentation, recipe.training.seed, request.on_failure
+        bundle,
+        paths,
+        request.labels,
+        recipe.augmentation,
+        recipe.training.seed,
+        request.on_failure,
+        request.out,
     )
     return Run(task, recipe, parent)
 

@@ -98,7 +98,7 @@ def luna_examples(
         outlines = [split.arrays(index, slice(1))[0].tolist() for index in range(len(split))]
         split.keep([learns_astray or not astray for astray, *_ in outlines])
         LusjaxError.unless(split, f"{data}: the chest wall network finds the pleura in no scan of a split")
-        scans += [_seen(*outline) for _, *outline in outlines]
+        scans += [seen_in(*outline) for _, *outline in outlines]
     domain = Domain.of(scans, any_probe=bool(settings.receivers), any_pulse=settings.features.equalise)
     return splits[0], splits[1], domain
 
@@ -122,7 +122,8 @@ def _line_to_follow(finder: WallFinder, bmode: BMode, truth: Truth) -> tuple[np.
     return echo_m, bool(on_rib or np.abs(echo_m - true_m).min() > _ASTRAY_WAVELENGTHS * bmode.wavelength_m)
 
 
-def _seen(depth_m: float, focus_error_m: float, *values: float) -> Seen:
+def seen_in(depth_m: float, focus_error_m: float, *values: float) -> Seen:
+    """From the numbers that are stored with a prepared window."""
     found = sequence.Sequence(*values)  # type: ignore[arg-type]
     return Seen(replace(found, aperture_elements=round(found.aperture_elements)), depth_m, focus_error_m)
 

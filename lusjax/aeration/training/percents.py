@@ -1,6 +1,6 @@
 """Fine-tune LUNA on scans that have only a measured percent aeration."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,15 @@ from lusjax.aeration.augmentation import Augmentation
 from lusjax.aeration.domain import Domain, Seen
 from lusjax.aeration.estimator import standard_bmode
 from lusjax.aeration.sequence import Sequence
+from lusjax.aeration.training.examples import seen_in
 from lusjax.aeration.training.luna import LunaExample, fine_tuning_task
 from lusjax.aeration.weights import bundled, estimator_of, unbundled
+from lusjax.aeration.window import EchoWindow
 from lusjax.errors import LusjaxError
 from lusjax.io.percents import read_percents
 from lusjax.io.scans import read_scan
 from lusjax.io.weights import Weights
-from lusjax.training.prepared import content_hash, file_hash
+from lusjax.training.prepared import Prepared, content_hash
 from lusjax.training.task import OnFailure, Task
 
 _HELD_OUT_EVERY = 4
@@ -30,6 +32,7 @@ def percents_task(
     augmentation: Augmentation,
     seed: int,
     on_failure: OnFailure,
+    run: Path | None = None,
 ) -> Task:
     """The task of fine-tuning `bundle` on those of the scans at `paths` that the table `labels` names.
 
@@ -38,21 +41,34 @@ def percents_task(
     """
     estimator, (parent, wall) = estimator_of(bundle), unbundled(bundle)
     percents, old, settings = read_percents(labels, paths), estimator.domain, estimator.network.settings
-    labelled: list[tuple[str, float]] = []
-    examples, scans = [], list[Seen]()
-    for name in sorted(percents, key=lambda name: (percents[name], name)):
-        try:
-            scan = read_scan(paths[name])
-            found = Sequence.of(standard_bmode(scan, estimator.wall.network.settings)[0])
-            known = scans[0].sequence if scans and not settings.receivers else found
-            prepared = replace(estimator, domain=Domain(known, _ANY, _ANY)).prepare(scan)
-        except LusjaxError as error:
-            on_failure(LusjaxError(f"{name}: {str(error).removeprefix(f'{paths[name]}: ')}"))
-            continue
+
+    def prepare(path: Path) -> tuple:
+        scan = read_scan(path)
+        found = Sequence.of(standard_bmode(scan, estimator.wall.network.settings)[0])
+        prepared = replace(estimator, domain=Domain(found, _ANY, _ANY)).prepare(scan)
         depth_m = float(np.median(prepared.echo_m))
-        labelled.append((file_hash(paths[name]), percents[name]))
-        scans.append(Seen(found, depth_m, scan.transmits.focus_m[0] - depth_m))
-        examples.append(LunaExample(prepared.window, np.array(percents[name] / 100, np.float32)))
+        return (depth_m, scan.transmits.focus_m[0] - depth_m, *astuple(found)), *prepared.window
+
+    percent_of = {paths[name]: percents[name] for name in sorted(percents, key=lambda n: (percents[n], n))}
+    windows = Prepared(
+        list(percent_of),
+        prepare=prepare,
+        build=lambda outline, *window: (seen_in(*outline.tolist()), EchoWindow(*window)),
+        how=bundle.hash,
+        run=run,
+        on_failure=on_failure,
+    )
+    labelled, examples, scans = [], [], list[Seen]()
+    for path, digest, (seen, window) in zip(windows.paths, windows.hashes, windows, strict=True):
+        try:
+            if scans and not settings.receivers:
+                Domain(scans[0].sequence, _ANY, _ANY).check_sequence(seen.sequence)
+        except LusjaxError as error:
+            on_failure(LusjaxError(f"{path}: {error}"))
+            continue
+        labelled.append((digest, percent_of[path]))
+        scans.append(seen)
+        examples.append(LunaExample(window, np.array(percent_of[path] / 100, np.float32)))
     if len(examples) < _HELD_OUT_EVERY:
         raise LusjaxError(
             f"{labels.name}: {len(examples)} of its scans can be used; the least is {_HELD_OUT_EVERY}"

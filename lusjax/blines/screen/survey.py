@@ -76,7 +76,7 @@ def _survey(clip: ClipStream) -> Survey:
         if index >= most_kept:
             kept.clear()
         elif place == 0:
-            kept.append(replace(chunk, coloured=None))
+            kept.append(replace(chunk, frames=chunk.frames.copy(), coloured=None))
         # Thinning, unlike averaging, leaves the strokes of text sharp. Small text needs more of the rows.
         frame = chunk.frames[place][region]
         thinned = np.ascontiguousarray(frame[::row_stride, ::stride])

@@ -1,8 +1,9 @@
 """Compiling the solvers' steps for speed where JAX allows it, and plainly inside a transformation."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, cast
 
@@ -40,6 +41,19 @@ def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Func
         return call
 
     return cast(Any, decorate)
+
+
+@cache
+def warn_of_racing_sums() -> None:
+    """Say so, once, if the flag that `import lusjax` sets has not reached XLA."""
+    total = jax.jit(jnp.sum).lower(jax.ShapeDtypeStruct((1024, 1024), "float32")).compile()
+    if "ynn_fusion" in str(total.as_text()):
+        warnings.warn(
+            "XLA's threads race in large sums, so this gradient may be wrong. Import lusjax before JAX first "
+            "computes, or add --xla_cpu_experimental_ynn_fusion_type=-reduce to XLA_FLAGS",
+            RuntimeWarning,
+            stacklevel=2,
+        )
 
 
 def make_room_for_code() -> None:
