@@ -187,7 +187,7 @@ def protocol(
             data, read, patient_pattern, read_folder(data, training.clips, failures.append)
         )
     else:
-        cohort = phantom_cohort(patients, lambda seed: phantom_pairs(seed, training.clips))
+        cohort = phantom_cohort(patients, lambda seed: phantom_pairs(seed, training.clips, varied=True))
     for failure in failures:
         console.print(failure)
     trials = []

@@ -48,12 +48,12 @@ class Cohort:
 
 
 def phantom_cohort(patients: int, pairs_of: Callable[[int], FramePairs]) -> Cohort:
-    """One phantom for each patient, of which eight frames are tested, as in the paper."""
+    """One varied phantom for each patient, of which eight frames are tested, as in the paper."""
     seeds = {f"seed {seed}": seed for seed in range(FIRST_SEED, FIRST_SEED + patients)}
 
     @cache
     def labelled(name: str) -> tuple[Clip, Truth]:
-        phantom = make_phantom(seeds[name], random_settings(seeds[name], frames=FRAMES))
+        phantom = make_phantom(seeds[name], random_settings(seeds[name], varied=True, frames=FRAMES))
         return phantom.clip, phantom_truth(phantom)
 
     def score(detector: LineFinder, names: Sequence[str]) -> Iterable[Case]:
@@ -62,7 +62,7 @@ def phantom_cohort(patients: int, pairs_of: Callable[[int], FramePairs]) -> Coho
             yield score_clip(name, name, detector(clip), truth, Tolerance())
 
     pairs = {name: pairs_of(seed) for name, seed in seeds.items()}
-    return Cohort({name: name for name in seeds}, pairs, score, "phantoms")
+    return Cohort({name: name for name in seeds}, pairs, score, "varied phantoms")
 
 
 def labelled_cohort(

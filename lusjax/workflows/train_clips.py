@@ -125,9 +125,9 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
 
 
-def phantom_pairs(seed: int, settings: ClipSettings) -> FramePairs:
+def phantom_pairs(seed: int, settings: ClipSettings, *, varied: bool = False) -> FramePairs:
     """The frames to train on from the phantom of `seed`."""
-    phantom = make_phantom(seed, random_settings(seed, frames=8))
+    phantom = make_phantom(seed, random_settings(seed, varied=varied, frames=8))
     assert phantom.lines.sector is not None
     pairs = spread_pairs(ClipStream.of(phantom.clip), min(4, settings.frames_per_clip))
     return scan_only(pairs, phantom.lines.sector, settings.resampled)
