@@ -16,6 +16,8 @@ DEEPEST_DIP = 0.7  # of the strength to its sides
 BAND_SHARE = 0.3  # of its rib space: anything wider is a band of merged lines
 WIDEST_LINE = 12  # beams; anything wider is a band in any rib space
 NARROWEST_BAND = 9  # beams; the probe alone makes a line nearly so wide
+CROWDED_SHARE = 0.4  # of the pleura. With more covered, the score must not leap from 0 to 2, so ...
+CROWDED_BAND_SHARE = 0.15  # ... a run that covers this share is a band, however few its beams
 
 
 class Run(NamedTuple):
@@ -70,10 +72,11 @@ def find_cover(strengths: Float[np.ndarray, " beam"], rib_spaces: Bool[np.ndarra
     for start, stop in find_runs(strengths >= 1):
         covered[start:stop] = rib_spaces[start:stop].any()
     pleura, runs = rib_spaces | covered, []
-    spaces = find_runs(pleura)
+    spaces, crowded = find_runs(pleura), covered.sum() > CROWDED_SHARE * pleura.sum()
     for start, stop in find_runs(covered):
         space = next(last - first for first, last in spaces if first <= start < last)
         widest = np.clip(BAND_SHARE * space, NARROWEST_BAND * unit, WIDEST_LINE * unit)
+        widest = min(widest, CROWDED_BAND_SHARE * pleura.sum()) if crowded else widest
         weights = np.minimum(strengths[start:stop], 2) - 0.9  # so that the centre moves smoothly
         centre = float(np.average(np.arange(start, stop), weights=weights))
         runs.append(Run(start, stop, centre, float(strengths[start:stop].max()), bool(stop - start > widest)))

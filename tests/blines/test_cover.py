@@ -28,6 +28,11 @@ def test_a_line_inside_a_band_is_not_counted_again():
     assert (cover.line_count, cover.percent(*cover.runs)) == (5, 46)
 
 
+def test_two_lines_that_crowd_a_narrow_space_count_by_their_cover():
+    strengths = 2.0 * (between(40, 46) | between(52, 58))
+    assert [find_cover(strengths, between(37, stop)).line_count for stop in (62, 72)] == [5, 2]
+
+
 def test_nothing_in_a_ribs_shadow_is_a_line():
     assert find_cover(3.0 * between(5, 9), between(20, 70)).runs == []
 
@@ -50,7 +55,7 @@ def test_count_percent_and_score_never_contradict_each_other(seed):
     assert min(len(cover.runs), 10) <= count <= 10
     assert percent <= 100
     assert (lus_score(count, percent, bands) == 2) == (percent > 50)
-    assert lus_score(count, percent, bands) >= min(bands, 1)
+    assert lus_score(count, percent, bands) >= max(min(bands, 1), percent > 40)
 
 
 def test_a_flash_is_dropped_and_a_moving_line_is_kept():
