@@ -100,9 +100,9 @@ def hybrid_solver() -> Case:
         return acquisition.events * plan.solver.steps * rows * columns * each
 
     def full() -> Peer:
-        paper = Acquisition(events=1)
+        paper = Acquisition(events=usable_cores())  # so that both solvers use every core
         run = partial(acquire, anatomy_for(lung, 0, paper, "full"), paper, "full")
-        return Peer(run, comparable=False, repeats=0)
+        return Peer(run, paper.events, comparable=False, repeats=0)
 
     return Case(
         lambda: acquire(anatomy, acquisition).data,
