@@ -26,7 +26,9 @@ Angles = Float[ArrayLike, " angle"] | Sequence[float]
 
 # Interpolations added in one pass over the result. Fewer are bound by memory, and more spill registers.
 _TERMS = 4
-_ANGLES = 15
+_ANGLES, _LINES = 45, 4500  # in a tile of the sinogram
+_FEW_IMAGES = 16
+_LEAST_DRIFT = 1e-9  # in pixels a step, to divide by
 
 
 def _checked(function: Function) -> Function:
@@ -206,8 +208,8 @@ def _table(arrays: Array) -> Array:
     return padded.reshape(math.prod(padded.shape[:2]), -1)
 
 
-def _sum_terms(count: Array | int, locate: Callable, term: Callable, shape: tuple[int, ...]) -> Array:
-    """Σ term(*locate(i)) for i below `count`; terms past `count` must be zero.
+def _sum_terms(span: tuple[Any, Any], locate: Callable, term: Callable, shape: tuple[int, ...]) -> Array:
+    """Σ term(*locate(i)) for i in range(*span); terms past its end must be zero.
 
     Each pass locates the next one's terms. Otherwise XLA works out every index anew for each frame.
     """
@@ -218,7 +220,7 @@ def _sum_terms(count: Array | int, locate: Callable, term: Callable, shape: tupl
             total += term(index, fraction[..., None])
         return total, locate(first + (block + 1) * _TERMS)
 
-    first = jnp.arange(_TERMS)[:, None, None]
+    first, count = span[0] + np.arange(_TERMS)[:, None, None], span[1] - span[0]
     return jax.lax.fori_loop(0, -(-count // _TERMS), add, (jnp.zeros(shape), locate(first)))[0]
 
 
@@ -228,22 +230,32 @@ def _take(table: Array, index: Array) -> Array:
 
 @jax.named_scope("radon")
 def _project(images: Array, angles: Array, offsets: int) -> Array:
-    if math.prod(images.shape[:-2]) > 1:
+    if math.prod(images.shape[:-2]) > _FEW_IMAGES:
         return _project_at(images, angles, centred(offsets))
-    # A lone image has no batch to share indices with. Turned by 180°, it gives the other half of the offsets.
+    # Few images share each index too little. Turned by 180°, they give the other half of the offsets.
     pair = jnp.stack([images, images[..., ::-1, ::-1]])
     left, right = _project_at(pair, angles, centred(offsets)[: (offsets + 1) // 2])
     return jnp.concatenate([left, right[..., : offsets // 2, :][..., ::-1, :]], axis=-2)
 
 
 def _project_at(images: Array, angles: Array, offsets: Array) -> Array:
-    """Project in even groups of angles, so that the running sums stay in the cache."""
-    table, count = _table(images), len(angles)
-    groups = -(-count // _ANGLES)
-    grouped = jnp.pad(angles, (0, -count % groups), mode="edge").reshape(groups, -1)
-    walk = partial(_walk, table, images.shape[-2], images.shape[-1], offsets=offsets)
-    sums = jnp.concatenate(jax.lax.map(walk, grouped)) if groups > 1 else walk(angles)
-    return sums[:count].T.reshape(*images.shape[:-2], len(offsets), count)
+    """Project in tiles, so that the running sums stay in the cache and few steps are outside the image."""
+    walk = partial(_walk, _table(images), images.shape[-2], images.shape[-1])
+    groups = _even_parts(angles, _ANGLES)
+    runs = _even_parts(offsets, _LINES // groups.shape[1])
+    if len(groups) == len(runs) == 1:
+        sums = walk(angles, offsets)
+    else:
+        tiles = jax.lax.map(lambda group: jax.lax.map(partial(walk, group), runs), groups)
+        sums = tiles.swapaxes(1, 2).reshape(groups.size, runs.size, -1)[: len(angles), : len(offsets)]
+    return sums.T.reshape(*images.shape[:-2], len(offsets), len(angles))
+
+
+def _even_parts(values: Array, longest: int) -> Float[Array, "part value"]:
+    parts = -(-len(values) // longest)
+    if len(values) % parts:
+        values = jnp.pad(values, (0, -len(values) % parts), mode="edge")
+    return values.reshape(parts, -1)
 
 
 def _chords(rows: int, columns: int, angles: Array, offsets: int) -> Float[Array, "offset angle"]:
@@ -285,8 +297,19 @@ def _walk(table: Array, rows: int, columns: int, angles: Array, offsets: Array) 
         low = _take(table, index)
         return low + fraction * (_take(table, index + stride) - low)
 
-    sums = _sum_terms(steps.max(), locate, term, (len(angles), len(offsets), table.shape[1]))
+    span = _steps_inside(steps, width, start, slope)
+    sums = _sum_terms(span, locate, term, (len(angles), len(offsets), table.shape[1]))
     return sums * length[..., None]
+
+
+def _steps_inside(steps: Array, width: Array, start: Array, slope: Array) -> tuple[Array, Array]:
+    """The first step at which any of these lines is in the image, and the step after the last."""
+    drift = jnp.where(abs(slope) < _LEAST_DRIFT, _LEAST_DRIFT, slope)
+    edges = jnp.clip(jnp.stack([-start, width + 1 - start]) / drift[None], 0, steps[None])
+    enters, leaves = jnp.floor(edges.min(axis=0)), jnp.ceil(edges.max(axis=0))
+    meets = leaves > enters
+    first, end = jnp.where(meets, enters, steps.max()).min(), jnp.where(meets, leaves, 0).max()
+    return first.astype(int), end.astype(int)
 
 
 @jax.named_scope("backproject")
@@ -313,5 +336,5 @@ def _smear(sinograms: Array, angles: Array, shape: tuple[int, ...], adjoint: boo
     def term(index: Array, weights: Array) -> Array:
         return weights[0] * _take(table, index) + weights[1] * _take(table, index + 1)
 
-    images = _sum_terms(count, locate, term, (*shape, table.shape[1]))
+    images = _sum_terms((0, count), locate, term, (*shape, table.shape[1]))
     return jnp.moveaxis(images, -1, 0).reshape(*batch, *shape)

@@ -53,6 +53,17 @@ def test_backproject_is_the_adjoint(rows, columns, offsets, seed):
     )
 
 
+@pytest.mark.parametrize("count", [1, 20])
+def test_every_tile_reaches_the_images_edges_in_a_batch_of_any_size(count):
+    """The adjoint visits every pixel, so it shows any step that a tile leaves out."""
+    rng = np.random.default_rng(0)
+    images = rng.random((count, 70, 230))
+    sinograms = radon(images, ANGLES)
+    weights = rng.random(sinograms.shape)
+    products = np.float64(sinograms) * weights, np.float64(backproject(weights, ANGLES, (70, 230))) * images
+    np.testing.assert_allclose(*(each.sum(axis=(1, 2)) for each in products), rtol=1e-5)
+
+
 def test_the_axes_give_column_and_row_sums_of_whole_numbers():
     images = np.random.default_rng(0).integers(0, 256, (2, 3, 6, 6), np.uint8)
     expected = np.stack([images.sum(-2), images.sum(-1)], -1)
