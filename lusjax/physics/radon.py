@@ -224,6 +224,15 @@ def _sum_terms(span: tuple[Any, Any], locate: Callable, term: Callable, shape: t
     return jax.lax.fori_loop(0, -(-count // _TERMS), add, (jnp.zeros(shape), locate(first)))[0]
 
 
+def _rounded(product: Array) -> Array:
+    """Keep a product from being fused with the sum that follows.
+
+    XLA works a place out once for its index and once for its fraction. If it fused only one of them, a place
+    on a pixel's centre could round to both sides of it, and take the wrong pixel.
+    """
+    return jnp.minimum(product, np.finfo(np.float32).max)
+
+
 def _take(table: Array, index: Array) -> Array:
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
@@ -279,7 +288,7 @@ def _paths(rows: int, columns: int, angles: Array, offsets: Array) -> tuple[Arra
     choose: Callable[..., Any] = partial(jnp.where, steep)
     steps, width, along = choose(rows, columns), choose(columns, rows), choose(cos, sin)
     slope = choose(sin, cos) / along
-    start = offsets[None] / choose(cos, -sin) + (width + 1) / 2 - slope * (steps - 1) / 2
+    start = _rounded(offsets[None] / choose(cos, -sin)) + (width + 1) / 2 - _rounded(slope * (steps - 1) / 2)
     return steep, steps, width, start, slope, 1 / abs(along)
 
 
@@ -289,7 +298,7 @@ def _walk(table: Array, rows: int, columns: int, angles: Array, offsets: Array) 
     step_stride, stride = jnp.where(steep, columns + 3, 1), jnp.where(steep, 1, columns + 3)
 
     def locate(step: Array) -> tuple[Array, Array]:
-        at = jnp.clip(start[None] + slope[None] * step, 0, width[None] + 1)
+        at = jnp.clip(start[None] + _rounded(slope[None] * step), 0, width[None] + 1)
         below = at.astype(int)
         return below * stride[None] + (jnp.minimum(step, steps[None]) + 1) * step_stride[None], at - below
 
@@ -328,7 +337,7 @@ def _smear(sinograms: Array, angles: Array, shape: tuple[int, ...], adjoint: boo
 
     def locate(angle: Array) -> tuple[Array, Array]:
         cos, sin, hat = (values.at[angle].get(mode="clip") for values in (cosines, sines, hats))
-        at = jnp.clip(x * cos - y * sin + (offsets + 1) / 2, 0, offsets + 1)
+        at = jnp.clip(_rounded(x * cos) - _rounded(y * sin) + (offsets + 1) / 2, 0, offsets + 1)
         below = at.astype(int)
         weights = [jnp.maximum(hat - gap, 0) / hat**2 for gap in (at - below, below + 1 - at)]
         return below + (jnp.minimum(angle, count) + 1) * (offsets + 3), jnp.stack(weights, axis=1)

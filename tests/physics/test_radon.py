@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from jax.test_util import check_grads
 from skimage import transform
@@ -42,6 +42,7 @@ def test_agrees_with_scikit_image():
 
 
 @settings(max_examples=6)
+@example(7, 15, 1, 0)  # at 45°, its line runs through the pixels' centres
 @given(st.integers(1, 24), st.integers(1, 24), st.integers(1, 40), st.integers(0, 1000))
 def test_backproject_is_the_adjoint(rows, columns, offsets, seed):
     random = np.random.default_rng(seed)
