@@ -16,7 +16,7 @@ from lusjax.io.datasets import dataset_paths
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SCANS, VALIDATION_SCANS = (40, 400), 4
-STEPS = "epochs = 1\nsteps_per_epoch = 100\n"
+STEPS = "steps_per_epoch = 100"
 
 
 def subset(data: Path, scans: int, folder: Path) -> Path:
@@ -34,7 +34,10 @@ def measure(name: str, model: str, recipe: str, folder: Path, *options: str | Pa
     command = ["train", "--model", model, "--config", config, "--out", folder / name, "--profile", *options]
     with log.open("w") as file:
         process = subprocess.Popen([sys.executable, "-m", "lusjax", *command], stdout=file, stderr=file)
-        peak_gb = os.wait4(process.pid, 0)[2].ru_maxrss / 1e6
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(log.read_text())
+    peak_gb = usage.ru_maxrss / 1e6
     waiting, steps = (
         float(re.search(rf"([\d.]+) s +{stage}$", log.read_text(), re.MULTILINE)[1])
         for stage in ("waiting for data", "steps")
@@ -44,12 +47,13 @@ def measure(name: str, model: str, recipe: str, folder: Path, *options: str | Pa
 
 def main(data: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
-    measure("cpsnet", "cpsnet", f"[training]\n{STEPS}", folder)
+    measure("cpsnet", "cpsnet", f"[training]\nepochs = 1\n{STEPS}", folder)
     for scans in SCANS:
         part = subset(data, scans, folder / f"data-{scans}")
         for model in ("chestwall", "luna"):
             shipped = (CONFIGS / f"{model}_shipped.toml").read_text()
-            recipe = re.sub(r"epochs = .*\nsteps_per_epoch = .*\n", STEPS, shipped)
+            recipe = re.sub(r"steps_per_epoch = \d+", STEPS, shipped)
+            recipe = recipe.replace(", findings = true", "")  # which would need ribs and airless lung
             measure(f"{model}-{scans}", model, recipe, folder, "--data", part)
 
 
