@@ -31,4 +31,6 @@ def record_or_die(curves, group, figures, step):
 with hosts.joined(coordinator, 2, host):
     for name, loop._record in (("killed", record_or_die), ("whole", record)):
         for model, data in RUNS.items():
-            train_model(model, folder / name / model, data=data, config=folder / f"{model}.toml")
+            if not (done := folder / f"{name}-{model}-done-{host}").exists():
+                train_model(model, folder / name / model, data=data, config=folder / f"{model}.toml")
+                done.touch()
