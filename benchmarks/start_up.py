@@ -1,5 +1,6 @@
 """The wait for one clip's report, beside starting JAX; and the report's share of a batch."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -26,6 +27,7 @@ def seconds(arguments: list, root: Path) -> float:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(lusjax.__file__).parent, quiet=1)  # as pip has done for JAX
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         (root / "clips").mkdir()

@@ -5,8 +5,6 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
-# Compiling is most of the tests' time, and LLVM's higher levels add a quarter. XLA's own passes all run.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 # The workers, and the commands that tests start, share compiled code.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

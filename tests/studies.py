@@ -22,7 +22,7 @@ def phantom(finding, seed, frames, shape):
     }
     lung = shown.get(finding) or {"b_lines": tuple(map(Streak, _PLACES[:finding]))}
     made = make_phantom(seed, PhantomSettings(shape=shape, frames=frames, **lung))
-    _TRUTH[made.clip.frames.tobytes()] = made.lines
+    _TRUTH[frames, made.clip.frames[0].tobytes()] = made.lines
     return made
 
 
@@ -43,7 +43,8 @@ class TrueLines:
         self.provenance = {"weights_hash": None, "settings": self.settings}
 
     def __call__(self, stream):
-        return _TRUTH[b"".join(chunk.frames.tobytes() for chunk in stream)]
+        frames = [frame for chunk in stream for frame in chunk.frames]
+        return _TRUTH[len(frames), frames[0].tobytes()]
 
 
 def analyse(clips, out, exams=None, detector=None, **options):

@@ -71,6 +71,7 @@ def steps():
 
 if __name__ == "__main__":
     folder, *place = sys.argv[1:]
+    jax.config.update("jax_disable_most_optimizations", True)  # compiling is nearly all of the time
     with joined(place[0], 2, int(place[1])) if place else nullcontext():
         found = pickle.dumps((jax.device_count(), steps()))
         Path(folder, f"steps-{jax.process_index()}.pickle").write_bytes(found)
