@@ -75,6 +75,7 @@ def test_a_gradient_that_cannot_fit_is_refused_though_its_forward_run_is_not(mon
         jax.grad(energy)(plan.drive)
 
 
+@pytest.mark.slow
 def test_the_percents_gradient_matches_central_differences():
     strip = lusjax.SimulationSettings(acquisition=Acquisition(events=16, after_pleura_s=LUNA_WINDOW_S))
     plan = lusjax.plan_scan(strip, aeration_percent=40, pleura_depth_m=0.01)

@@ -73,6 +73,7 @@ def test_one_hosts_error_ends_the_others_and_is_named(run_hosts):
     assert statuses == [1, 1] and "host 1 failed: the disk is gone" in errors[0], errors
 
 
+@pytest.mark.slow
 def test_each_real_model_is_killed_on_two_hosts_and_ends_as_if_left_alone(run_hosts, run_cli, tmp_path):
     for name, text in {**RECIPES, "probe": SECOND_PROBE}.items():
         (tmp_path / f"{name}.toml").write_text(text)

@@ -97,6 +97,7 @@ def real_steps():
     return three_models.steps()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hosts", "devices"), [(1, 4), (2, 1)])
 def test_the_three_models_take_the_same_step_however_it_is_spread(
     tmp_path, request, real_steps, hosts, devices
