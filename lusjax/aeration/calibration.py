@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float
-from scipy import optimize, special
+from scipy import special
 
 from lusjax.aeration.luna import ZOOM
 from lusjax.aeration.sequence import LEAST_EVENTS
+from lusjax.compiled import jit
 from lusjax.settings import parse_settings
 
 COVERAGE = 0.9
@@ -93,7 +95,7 @@ class Calibration:
         return replace(self, margins=margins)
 
 
-@jax.jit
+@jit()
 def _share(logits: Array, slope: float, offset: float) -> Array:
     return jnp.clip(slope * jax.nn.sigmoid(logits).mean() + offset, 0.01, 0.99)
 
@@ -105,7 +107,7 @@ def _with_contrast(logits: Any, gain: float, knee: float) -> Any:
     return logits + dips * (gain * (abs(dips) + 1e-9) / (abs(dips) + 1e-9 + knee) - 1)
 
 
-@jax.jit
+@jit()
 def _with_mean(logits: Array, share: Array) -> Array:
     """Bisection finds the shift. One Newton step from there gives it its gradient."""
     fixed, wanted = jax.lax.stop_gradient((logits, share))
@@ -188,7 +190,7 @@ def fit_platt(logits: Float[np.ndarray, " pixel"], truth: Float[np.ndarray, " pi
             special.expit(scaled) - truth
         ) / len(truth)
 
-    slope, offset = optimize.minimize(entropy, (1.0, 0.0), jac=True, bounds=((0.1, 10), (-10, 10))).x
+    slope, offset = scipy.optimize.minimize(entropy, (1.0, 0.0), jac=True, bounds=((0.1, 10), (-10, 10))).x
     return float(slope), float(offset)
 
 

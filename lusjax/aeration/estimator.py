@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -23,6 +22,7 @@ from lusjax.aeration.window import (
     cut_window,
     whole_record,
 )
+from lusjax.compiled import jit
 from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.physics.beamforming import BeamformSettings, beamform
 from lusjax.physics.bmode import BMode
@@ -277,6 +277,6 @@ def window_of(standard: Scan, echo_m: Float[np.ndarray, " event"], settings: Lun
     return window.pooled(settings.receivers)
 
 
-@partial(jax.jit, static_argnums=0)
+@jit("network")
 def _segment(network: ChestWallNet, variables: dict, picture: WallImage) -> Any:
     return network.apply(variables, picture)

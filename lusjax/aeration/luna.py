@@ -27,6 +27,7 @@ from lusjax.aeration.sequence import LEAST_EVENTS
 from lusjax.aeration.spectral import EchoFilters, TemporalFNO, fourier_basis
 from lusjax.aeration.unet import Plane, Precision, UNet, check_widths
 from lusjax.aeration.window import PERIODS, EchoWindow, shares
+from lusjax.compiled import jit
 from lusjax.errors import SettingsError
 from lusjax.normalisation import BatchMean, BatchNorm
 from lusjax.scan import Truth
@@ -311,7 +312,7 @@ def _stack_size(tile: EchoWindow) -> int:
     return max(_VALUES_AT_ONCE // sum(part.size for part in jax.tree.leaves(tile)), 1)
 
 
-@partial(jax.jit, static_argnums=0)
+@jit("network")
 def _read_stack(network: Luna, variables: dict, windows: EchoWindow) -> Prediction:
     read: Any = partial(network.apply, variables, method=Luna.read)
     return jax.vmap(read)(windows)

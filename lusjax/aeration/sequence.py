@@ -6,8 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import scipy  # whose `signal` is slow to load, and loads only when it is used
 from jaxtyping import Bool
-from scipy.signal import firwin
 
 from lusjax.errors import LusjaxError, NotAssessable
 from lusjax.physics.delays import origin_times_s
@@ -210,7 +210,8 @@ def _resample(rf: Any, ratio: Fraction, most: int) -> Any:
         return rf
     up, down = ratio.as_integer_ratio()
     half = 10 * max(up, down)
-    taps = np.pad(up * firwin(2 * half + 1, 1 / max(up, down), window=("kaiser", 5.0)), 1).astype(np.float32)
+    low_pass = scipy.signal.firwin(2 * half + 1, 1 / max(up, down), window=("kaiser", 5.0))
+    taps = np.pad(up * low_pass, 1).astype(np.float32)
     ticks = down * np.arange(min(-(-rf.shape[1] * up // down), max(most, 1)))
     blocks = []
     for block in np.split(ticks, range(_BLOCK_SAMPLES, len(ticks), _BLOCK_SAMPLES)):

@@ -31,7 +31,8 @@ def estimator_of(bundle: Weights, own: nn.Module | None = None) -> Estimator:
     }
     domain = parse_settings(Domain, luna.metadata["domain"])
     variables = _variables(
-        luna, partial(network.initial_variables, channels=domain.sequence.aperture_elements)
+        replace(luna, shipped=luna.shipped and own is None),
+        partial(network.initial_variables, channels=domain.sequence.aperture_elements),
     )
     usual = usual_echoes_of(bundle)
     knows_ribs = bool(usual) and not luna.metadata.get("met_no_ribs")
@@ -63,7 +64,12 @@ def bundled(luna: Weights, wall: Weights, usual: Mapping[Kind, UsualEchoes], **m
 def unbundled(bundle: Weights) -> tuple[Weights, Weights]:
     """LUNA's own weights, and the chest wall network's."""
     variables = {name: values for name, values in bundle.variables.items() if name != "usual"}
-    wall = Weights("chestwall", variables=variables.pop("chestwall"), **bundle.metadata["chestwall"])
+    wall = Weights(
+        "chestwall",
+        variables=variables.pop("chestwall"),
+        shipped=bundle.shipped,
+        **bundle.metadata["chestwall"],
+    )
     return replace(bundle, variables=variables), wall
 
 
@@ -75,4 +81,4 @@ def usual_echoes_of(bundle: Weights) -> dict[Kind, UsualEchoes]:
 
 
 def _variables(weights: Weights, initial: Callable[[jax.Array], dict]) -> dict[str, Any]:
-    return jax.device_put(weights.variables_like(jax.eval_shape(initial, jax.random.key(0))))
+    return weights.on_device(lambda: initial(jax.random.key(0)))

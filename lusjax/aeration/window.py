@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Complex, Float
 
 from lusjax.aeration.sequence import SAMPLES_A_PERIOD
+from lusjax.compiled import jit
 from lusjax.physics.delays import delay_channels, samples_a_metre
 from lusjax.physics.sampling import TAPS
 from lusjax.scan import Scan
@@ -120,7 +121,7 @@ def _around(scan: Scan, depths_m: np.ndarray) -> Scan:
     return replace(scan, data=scan.data[:, first : first + length], start_s=start_s)
 
 
-@jax.jit
+@jit()
 def _demodulate(rf: Float[Array, "event sample channel"]) -> Complex[Array, "event period channel"]:
     samples = rf.shape[1]
     lags = np.subtract.outer(np.arange(PERIODS), np.arange(samples) / SAMPLES_A_PERIOD)

@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float
 
 from lusjax.blines.convolution import Conv, Padding
+from lusjax.compiled import jit
 from lusjax.devices import on_cpu
 from lusjax.errors import SettingsError
 
@@ -169,7 +170,7 @@ class Denoiser:
         return _denoise(self, jnp.asarray(sinograms, float), layers)
 
 
-@jax.jit(static_argnames="layers")
+@jit("layers")
 def _denoise(denoiser: Denoiser, sinograms: Array, layers: int | None) -> Array:
     offsets, angles = sinograms.shape[-2:]
     stack = sinograms.reshape(-1, offsets, angles)

@@ -15,12 +15,13 @@ from lusjax.blines.pleura.following import Grids
 from lusjax.blines.pleura.parameters import PleuraParameters
 from lusjax.blines.settings import Thresholds
 from lusjax.blines.transform import LineTransform
+from lusjax.compiled import jit
 
 MEASURED_AT_ONCE = 16  # frames
 WEIGHED_AT_ONCE = 128
 
-_measure_lung = jax.jit(measure_lung)
-_cues = jax.jit(cues)
+_measure_lung = jit()(measure_lung)
+_cues = jit()(cues)
 
 
 @dataclass(frozen=True)

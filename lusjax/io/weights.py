@@ -4,13 +4,14 @@ import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
@@ -64,6 +65,12 @@ class Weights:
                     f"{have.get(name, 'absent')} in the weights and {need.get(name, 'absent')} in the network"
                 )
         return self.variables
+
+    def on_device(self, initial: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """The variables, checked against a network's `initial` ones. Shipped ones are spared that wait."""
+        return jax.device_put(
+            self.variables if self.shipped else self.variables_like(jax.eval_shape(initial))
+        )
 
 
 def save_weights(path: Path, weights: Weights) -> None:

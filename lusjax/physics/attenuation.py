@@ -9,9 +9,9 @@ from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, ArrayLike, Complex, Float
-from scipy.optimize import nnls
 
 NEPER_M_PER_DB_CM = float(100 * np.log(10) / 20)
 _BAND = np.geomspace(0.55, 1.6, 24)  # where the fit holds, in centre frequencies
@@ -76,5 +76,7 @@ class Relaxation:
 def _unit_strengths(relaxation: Relaxation) -> Float[np.ndarray, "mechanism exponent"]:
     """The strengths that give a Q of 1 at the centre frequency, for each of the tabled exponents."""
     losses = -relaxation.responses(_BAND * relaxation.frequency_hz).imag
-    fits = [nnls(losses / _BAND[:, None] ** (y - 1), np.ones(len(_BAND)))[0] for y in _EXPONENTS]
+    fits = [
+        scipy.optimize.nnls(losses / _BAND[:, None] ** (y - 1), np.ones(len(_BAND)))[0] for y in _EXPONENTS
+    ]
     return np.array(fits, np.float32).T

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.ndimage import map_coordinates
@@ -11,6 +10,7 @@ from PIL import Image
 from scipy.fft import next_fast_len
 
 from lusjax.clip import Clip
+from lusjax.compiled import jit
 from lusjax.errors import LusjaxError
 from lusjax.physics.delays import beam_coordinates
 from lusjax.scan import unit_vectors
@@ -56,7 +56,7 @@ class BMode:
         return Clip(frame[None], (pixel_m, pixel_m))
 
 
-@jax.jit
+@jit()
 def envelope(rf: Float[Array, "*line range"], edge: float = 0.05) -> Float[Array, "*line range"]:
     """The magnitude of the analytic signal along the last axis.
 
@@ -71,7 +71,7 @@ def envelope(rf: Float[Array, "*line range"], edge: float = 0.05) -> Float[Array
     return jnp.abs(jnp.fft.ifft(spectrum)[..., :samples])
 
 
-@jax.jit
+@jit()
 def log_compress(amplitude: Float[Array, "*pixel"], dynamic_range_db: float = 60.0) -> Float[Array, "*pixel"]:
     """Decibels below the largest value, down to `-dynamic_range_db`. Silence is all at the floor."""
     peak = amplitude.max()
@@ -121,7 +121,7 @@ class ScanConverter:
         return amplitude.T if self._places is None else _resample(amplitude, self._places)
 
 
-@jax.jit
+@jit()
 def _resample(amplitude: Float[Array, "line range"], places: Float[Array, "2 z x"]) -> Float[Array, "z x"]:
     """Bilinear. A place of -1 reads zero."""
     return map_coordinates(amplitude, list(places), order=1)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from lusjax.compiled import jit
 from lusjax.devices import map_to_fit
 from lusjax.errors import LusjaxError
 from lusjax.physics.sampling import interpolate, to_rf, upsampling
@@ -91,7 +91,7 @@ def recorded_depths_m(scan: Scan) -> Float[np.ndarray, " depth"]:
     return np.arange(first, last) * step_m
 
 
-@jax.jit
+@jit()
 def apply_delays(
     rf: Float[Array, "event sample channel"], apertures: Apertures, ranges: Float[Array, "event range"]
 ) -> Float[Array, "event range channel"]:

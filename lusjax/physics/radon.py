@@ -19,9 +19,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from lusjax.compiled import Function, jit
 from lusjax.devices import on_cpu
 from lusjax.errors import LusjaxError
-from lusjax.physics.compiled import Function, jit
 
 Angles = Float[ArrayLike, " angle"] | Sequence[float]
 

@@ -1,15 +1,14 @@
 """Between samples. All channel data first becomes real RF with about four samples a cycle or more."""
 
-from functools import partial
 from math import ceil
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 from scipy.fft import next_fast_len
 
+from lusjax.compiled import jit
 from lusjax.devices import map_to_fit
 from lusjax.errors import LusjaxError
 from lusjax.scan import Scan
@@ -91,7 +90,7 @@ def to_rf(data: ArrayLike, scan: Scan) -> Float[Array, "event rf_sample channel"
     return _keep_band(data, factor, zone / 2, (zone + 1) / 2)
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3))
+@jit("factor", "low", "high")
 def _keep_band(data: Array, factor: int, low: float, high: float) -> Array:
     """Upsample, keeping the copy of the spectrum that lies from `low` to `high` cycles an input sample."""
     samples = data.shape[1]

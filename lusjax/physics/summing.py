@@ -1,7 +1,6 @@
 """Delay-and-sum: from channel data to RF along lines."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from math import ceil
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lusjax.compiled import jit
 from lusjax.devices import map_to_fit, on_cpu
 from lusjax.errors import LusjaxError
 from lusjax.physics.delays import Apertures, recorded_depths_m, samples_a_metre
@@ -93,14 +93,14 @@ class SharedDelays:
         return jnp.concatenate([_sum_shared(self._taps, piece) for piece in pieces])
 
 
-@partial(jax.jit, static_argnums=3)
+@jit("samples")
 def _shared_taps(aperture: Apertures, ranges: Array, f_number: float, samples: int) -> Taps:
     """One event's indices and weights, each as [channel, range]."""
     gate = _open(ranges, aperture.across, f_number)
     return [(index.T, (gate * weight).T) for index, weight in taps(aperture.echoes(ranges), samples)]
 
 
-@jax.jit
+@jit()
 @jax.named_scope("delay_and_sum")
 def _sum_shared(table: Taps, rf: Array) -> Array:
     def add(total: Array, channel: tuple[Array, Taps]) -> tuple[Array, None]:
@@ -113,7 +113,7 @@ def _sum_shared(table: Taps, rf: Array) -> Array:
     return jax.lax.scan(add, jnp.zeros((ranges, events), table[0][1].dtype), (rf, table))[0].T
 
 
-@jax.jit
+@jit()
 def _sum_each(apertures: Apertures, ranges: Array, f_number: float, rf: Array) -> Array:
     @jax.checkpoint
     def line(event: tuple[Array, Apertures]) -> Array:
@@ -152,7 +152,7 @@ def _plan_unfocused(
     return lambda data: _compound(*arrays, unit_vectors(angles_rad), ranges, f_number, to_rf(data, scan))
 
 
-@jax.jit
+@jit()
 def _compound(
     elements: Array,
     fired: Array,

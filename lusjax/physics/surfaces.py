@@ -22,7 +22,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from lusjax.physics.compiled import jit
+from lusjax.compiled import jit
 from lusjax.physics.stencil import middle
 
 REACH_CELLS = 4  # air further than this from a cell does not change its κ

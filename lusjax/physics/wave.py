@@ -10,10 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from lusjax.compiled import jit
 from lusjax.devices import on_cpu
 from lusjax.physics import scheme
 from lusjax.physics.checks import check_medium, check_room, check_rows, check_signal
-from lusjax.physics.compiled import jit
 from lusjax.physics.medium import Grid, Maps, Medium, Row, as_floats, on_cells
 from lusjax.physics.scheme import Bend, Coefficients, State
 from lusjax.physics.stencil import middle

@@ -13,6 +13,7 @@ import numpy as np
 from jax.core import Tracer
 from jaxtyping import Float, Integer
 
+from lusjax.compiled import traced
 from lusjax.devices import default_device, device_bytes, on_cpu, usable_cores
 from lusjax.errors import LusjaxError, SettingsError, check_kind
 from lusjax.physics.checks import check_medium
@@ -23,7 +24,7 @@ from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import OPAQUE_PERCENT, Anatomy
 from lusjax.simulation.anatomy.tile import POINTS_A_CELL
 from lusjax.simulation.memory import refusing_gradients
-from lusjax.simulation.solvers.compiling import make_room_for_code, record_together, traced
+from lusjax.simulation.solvers.compiling import make_room_for_code, record_together
 from lusjax.simulation.solvers.full import FullSolver
 from lusjax.simulation.solvers.full_3d import FullSolver3D
 from lusjax.simulation.solvers.hybrid import HybridSolver

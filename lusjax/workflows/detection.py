@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -125,13 +125,15 @@ def _transform(settings: DetectionSettings, network: Denoiser | Restoration | No
     if network is None:
         return LineTransform(_WITHOUT_WEIGHTS[settings.method])
     if isinstance(network, Denoiser):
-        return LineTransform(_restorer(settings.layers), network)
+        return LineTransform(_Restorer(settings.layers), network)
     return LineTransform(lambda patches, angles, offsets: network(mean_along_lines(patches, angles, offsets)))
 
 
-@cache  # one function a depth, so that detectors share their compiled code
-def _restorer(layers: int) -> Callable[..., Array]:
-    def restore(denoiser: Denoiser, patches: Array, angles_deg: Array, offsets: int) -> Array:
-        return denoiser(mean_along_lines(patches, angles_deg, offsets), layers)
+@dataclass(frozen=True)
+class _Restorer:
+    """Those of one depth are equal, so that detectors share their compiled code."""
 
-    return restore
+    layers: int
+
+    def __call__(self, denoiser: Denoiser, patches: Array, angles_deg: Array, offsets: int) -> Array:
+        return denoiser(mean_along_lines(patches, angles_deg, offsets), self.layers)

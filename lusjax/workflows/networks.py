@@ -1,7 +1,7 @@
 """Networks rebuilt from weights files."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -60,20 +60,14 @@ def build_denoiser(weights: Weights, proximal: nn.Module | None = None, **overri
     kind = Dubline if weights.model == Dubline.model else CPSNet
     network = kind(stored_settings(kind().settings, {**weights.architecture, **overrides}), proximal)
     unchanged = proximal is None and overrides.keys() <= {"precision"}
-    return Denoiser(network, _fitting(weights, network, weights.shipped and unchanged))
+    weights = replace(weights, shipped=weights.shipped and unchanged)
+    return Denoiser(network, weights.on_device(network.initial_variables))
 
 
 def build_lung_check(weights: Weights) -> LungCheck:
     """The LungNet of `weights`."""
     network = LungNet(stored_settings(LungNetSettings(), weights.architecture))
-    return LungCheck(network, _fitting(weights, network, weights.shipped))
-
-
-def _fitting(weights: Weights, network: CPSNet | LungNet, sure: bool) -> dict[str, Any]:
-    """The variables, on the device. To check their shapes traces the network, which a user would wait for."""
-    return jax.device_put(
-        weights.variables if sure else weights.variables_like(jax.eval_shape(network.initial_variables))
-    )
+    return LungCheck(network, weights.on_device(network.initial_variables))
 
 
 def build_finder(weights: Weights | None) -> PleuraParameters:

@@ -11,6 +11,7 @@ from flax import struct
 from jaxtyping import Array, Float
 from PIL import Image
 
+from lusjax.compiled import jit
 from lusjax.errors import SettingsError
 
 CLASSES = ("aerated", "consolidation", "effusion", "other")
@@ -86,7 +87,7 @@ class LungCheck:
         return np.asarray(_probabilities(self, np.stack([shrink(grid) for grid in chosen])))
 
 
-@jax.jit
+@jit()
 def _probabilities(check: LungCheck, grids: Array) -> Array:
     logits = check.network.apply(check.variables, jnp.concatenate([grids, grids[..., ::-1]]))
     return jax.nn.softmax(jnp.asarray(logits)).mean(axis=0)

@@ -13,6 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 from lusjax.blines.screen.filters import closed
+from lusjax.compiled import jit
 from lusjax.errors import SettingsError
 
 CELL = 8  # pixels a side, for each logit
@@ -125,6 +126,6 @@ def word_cells(
     return ndimage.binary_dilation(cells, mask=chances >= POSSIBLE)
 
 
-@jax.jit
+@jit()
 def _probabilities(finder: TextFinder, values: Array) -> Array:
     return jax.nn.sigmoid(jnp.asarray(finder.network.apply(finder.variables, values[None]))[0])

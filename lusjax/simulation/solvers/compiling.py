@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import jax
-from jax.core import Tracer
 
-from lusjax.physics.compiled import Function
+from lusjax.compiled import Function, outermost, traced
 
 # XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
@@ -26,14 +25,14 @@ def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Func
     """`jax.jit` with compiler `options`, which only an outermost call may have, and `static` keywords."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        outermost = jax.jit(function, static_argnames=static, compiler_options=dict(options))
+        outer = outermost(function, static, options)
         inner = jax.jit(function, static_argnames=static)
-        _COMPILED.extend((outermost, inner))
+        _COMPILED.extend((outer, inner))
 
         @wraps(function)
         def call(*arrays: Any, **keywords: Any) -> Any:
             if not traced(arrays):
-                return outermost(*arrays, **keywords)
+                return outer(*arrays, **keywords)
             # Without the barrier, XLA would work out at length whatever depends on constants alone.
             return inner(*jax.lax.optimization_barrier(arrays), **keywords)
 
@@ -63,8 +62,3 @@ def make_room_for_code() -> None:
     if _MAPPINGS.exists() and _MAPPINGS.read_bytes().count(b"\n") > _MOST_MAPPINGS:
         for function in _COMPILED:
             function.clear_cache()
-
-
-def traced(values: Any) -> bool:
-    """Whether work on these values is being traced, by `jit`, `vmap`, `grad` or a loop."""
-    return any(isinstance(leaf, Tracer) for leaf in (*jax.tree.leaves(values), jax.lax.add(0, 0)))

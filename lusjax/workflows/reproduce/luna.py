@@ -85,7 +85,7 @@ def reproduce(
     """Train, test and report in `out`, on the data set `data` or else on one that is simulated there."""
     folder = OutputFolder(out, "a reproduction of LUNA")
     folder.require_free(REPORT)
-    is_given, data = data is not None, data or _simulate(scale, out / "data")
+    is_given, data = data is not None, data or _simulate(scale, out)
     wall = scale.paper.chestwall_weights or _train_wall(scale.paper, data, out / "runs/chestwall", on_failure)
     runs = _Runs(out, data, wall)
     weights = {OPERATOR: runs.train(scale.paper, "paper"), FEATURES: runs.train(scale.ours, "ours")}
@@ -121,15 +121,14 @@ def reproduce(
     ).write(folder)
 
 
-def _simulate(scale: Scale, folder: Path) -> Path:
+def _simulate(scale: Scale, out: Path) -> Path:
     """Each host simulates its own share of the scans."""
     shard = jax.process_index(), jax.process_count()
-    with slow_progress("simulating events") as update:
-        make_dataset(
-            folder, scale.scans, scale.dataset, shard, lambda n, total: update(advance=n, total=total)
-        )
+    for name, (settings, scans) in scale.datasets.items():
+        with slow_progress("simulating events") as update:
+            make_dataset(out / name, scans, settings, shard, lambda n, total: update(advance=n, total=total))
     gather(None)
-    return folder
+    return out / "data"
 
 
 def _train_wall(recipe: Recipe, data: Path, folder: Path, on_failure: OnFailure) -> str:

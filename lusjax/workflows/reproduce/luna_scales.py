@@ -29,7 +29,7 @@ PAPER_SCANS = 14_500
 
 OPERATOR, NO_OPERATOR, FEATURES = "The paper's LUNA", "No operator", "lusjax's features"
 NO_SEGMENTATION, NO_MASKS = "No segmentation", "No masks"
-EVENT_S = 0.06  # to simulate and store one event by the hybrid solver, on two cores
+SECONDS_A_RECORD_S = 1300  # to simulate and store a second of record by the hybrid solver, on two cores
 MOST_STEPS_FACTOR = 16  # beyond which a cheap network's time goes on loading its examples, not on arithmetic
 
 
@@ -53,6 +53,8 @@ class Scale:
 
     Attributes:
         dataset, scans: What is simulated, where no data set is given.
+        whole_scans: So many more, of the paper's 128 events, where those are only strips. Three in four are
+            for the test, and the others for validation.
         paper, ours: The recipes of the paper's network and of lusjax's own. The first's `chestwall` is
             trained for both, unless it names `chestwall_weights`.
         trial_steps: Of the paper's network in each run of the trial. Cheaper networks take more, for as much
@@ -67,8 +69,10 @@ class Scale:
     trial_steps: int
     trial_seeds: tuple[int, ...] = (0, 1, 2)
     trial_shares: tuple[float, ...] = (0.1, 0.3, 1.0)
+    whole_scans: int = 0
 
     def __post_init__(self) -> None:
+        SettingsError.unless(self.whole_scans >= 0, "whole_scans must not be negative")
         SettingsError.unless(self.scans >= 10, "scans must be at least 10")
         SettingsError.unless(self.trial_steps >= 1, "trial_steps must be at least 1")
         SettingsError.unless(self.trial_seeds, "trial_seeds must not be empty")
@@ -76,6 +80,22 @@ class Scale:
             self.trial_shares and all(0 < share <= 1 for share in self.trial_shares),
             "trial_shares must be above 0, and at most 1",
         )
+
+    @property
+    def datasets(self) -> dict[str, tuple[DatasetSettings, int]]:
+        """The settings and the size of each, by its folder."""
+        if not self.whole_scans:
+            return {"data": (self.dataset, self.scans)}
+        whole = {
+            "seed": self.dataset.seed + 1,
+            "scans_a_setup": 1,
+            "split": {"training": 0, "validation": 1, "test": 3},
+            "acquisition": {"events": PAPER_DATASET.acquisition.events},
+        }
+        return {
+            "data/strips": (self.dataset, self.scans),
+            "data/whole": (merge_settings(self.dataset, whole), self.whole_scans),
+        }
 
     def arms(self, training_scans: int) -> list[Arm]:
         """The trial's runs. Those in a row share their compiled code."""
@@ -125,11 +145,11 @@ def needs(scale: Scale, *, simulates: bool) -> str:
     if not simulates:
         return training
     acquisition = scale.dataset.acquisition
-    events = scale.scans * acquisition.events
+    events = sum(scans * each.acquisition.events for each, scans in scale.datasets.values())
     samples = events * acquisition.aperture * acquisition.record_s * acquisition.sampling_frequency_hz
     return (
-        f"It simulates {scale.scans:,} scans, of {events:,} events in all: about "
-        f"{duration(events * EVENT_S)} on two CPU cores. They take up to "
+        f"It simulates {scale.scans + scale.whole_scans:,} scans, of {events:,} events in all: about "
+        f"{duration(events * acquisition.record_s * SECONDS_A_RECORD_S)} on two CPU cores. They take up to "
         f"{2 * samples / 1e9:,.2f} GB of disk, and their prepared examples up to five times that. {training}"
     )
 
@@ -193,8 +213,16 @@ _TINY = Scale(
     trial_shares=(1.0,),
 )
 _LAPTOP = Scale(
-    dataset=_STRIPS,
-    scans=700,
+    dataset=merge_settings(
+        _STRIPS,
+        {
+            "scans_a_setup": 8,
+            "split": {"training": 7, "validation": 1, "test": 0},
+            "acquisition": {"record_s": 56e-6},  # which ends 12 µs after the deepest pleura's echo
+        },
+    ),
+    scans=560,
+    whole_scans=48,
     paper=_small(
         {"record_samples": 1088, "receivers": 4, "channels": 8, "modes": 32, "down": (16, 16), "up": (16,)},
         LunaTraining(epochs=5, steps_per_epoch=300, batch_size=8),

@@ -19,11 +19,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from lusjax.compiled import traced
 from lusjax.devices import default_device, on_cpu, usable_cores
 from lusjax.physics.surfaces import air_and_release, steadied
 from lusjax.simulation.acquisition import ramp
 from lusjax.simulation.anatomy.tile import HEIGHT_WAVELENGTHS, POINTS_A_CELL, SPAN_WAVELENGTHS
-from lusjax.simulation.solvers.compiling import ONE_CORE, traced, tuned
+from lusjax.simulation.solvers.compiling import ONE_CORE, tuned
 
 COURANT = 0.55  # the limit in 3-D is 0.577
 BINS = round(1.5 * HEIGHT_WAVELENGTHS)  # the answer is kept at so many places across the scan's plane
