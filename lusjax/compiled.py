@@ -24,7 +24,9 @@ from lusjax.devices import on_cpu
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_TRACES = os.environ.get("LUSJAX_TRACES")  # a folder, which the command line sets
+_SETTINGS = jax.config.values
+_IS_COMMAND = "LUSJAX_KEEPS_TRACES" in os.environ  # which the command line sets
+_CACHE = _IS_COMMAND and _SETTINGS["jax_enable_compilation_cache"] and _SETTINGS["jax_compilation_cache_dir"]
 _KNOWN_CODE = ("lusjax", "jax", "jaxlib", "flax", "numpy", "builtins", "functools", "copyreg")
 
 
@@ -33,7 +35,7 @@ def jit(*static: str) -> Callable[[Function], Function]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         inner = jax.jit(function, static_argnames=static)
-        if not _TRACES:
+        if not _CACHE:
             return inner
         outer = outermost(function, static)
 
@@ -50,7 +52,7 @@ def outermost(
     function: Callable[..., Any], static: tuple[str, ...], options: Mapping[str, Any] | None = None
 ) -> Any:
     """`jax.jit` of a module's function, for calls that no transformation encloses."""
-    body = _with_kept_traces(function, static, Path(_TRACES)) if _TRACES else function
+    body = _with_kept_traces(function, static, Path(_CACHE, "traces")) if _CACHE else function
     return jax.jit(body, static_argnames=static, compiler_options=dict(options or {}))
 
 

@@ -155,7 +155,7 @@ def a_lines() -> None:
         screen, frames = read_screen(open_clip(case.path), detector.settings.grid), []
         for segment, aerated in judge_views(
             screen, detector.reader.lung_check, detector.settings.lung_threshold
-        ).aerated:
+        )[1]:
             if plan := plan_segment(segment, screen.rate_hz, detector.settings, aerated):
                 given = plan.grids, plan.pleura_rows, plan.rib_spaces, plan.grid.valid, plan.frame_rate_hz
                 shown = [list(map(bool, find_a_lines(*given, least))) for least in CONTRASTS]

@@ -22,7 +22,7 @@ from lusjax.io.lungs import kept_answer
 from lusjax.settings import stored_settings
 from lusjax.simulation.anatomy.tile import HEIGHT_WAVELENGTHS, SPAN_WAVELENGTHS
 from lusjax.simulation.recipe import DatasetSettings
-from lusjax.training.workers import map_in_processes
+from lusjax.workers import map_in_processes
 from lusjax.workflows.dataset import _plan
 
 WIDEST_SINE = 0.4  # of the waves that are sent and heard

@@ -9,7 +9,7 @@ from lusjax.blines.identification import SegmentPlan
 from lusjax.blines.pleura.regularity import measure_surface
 from lusjax.blines.pleura.rib_spaces import leaves_out_a_bright_column
 from lusjax.blines.pleura.sliding import sliding_seen
-from lusjax.blines.screen.segments import Screen, Segment
+from lusjax.blines.screen.segments import Segment
 from lusjax.lines import AERATED, AIRLESS, DOUBTS, FrameLines, Summary
 
 SHORTEST_CLIP_S = 1.5  # about half a breath
@@ -74,10 +74,8 @@ class Look:
         return cls(len(segment.frames) / rate_hz, seen / rate_hz)
 
 
-def with_doubts(summary: Summary, looks: Sequence[Look], screen: Screen) -> Summary:
+def with_doubts(summary: Summary, looks: Sequence[Look], assumed_rate_hz: float | None = None) -> Summary:
     """`summary` with its doubts, and whether the lung was seen to slide."""
-    first, last = screen.times_s[0], screen.times_s[-1]
-    is_assumed = len(screen.times_s) > 1 and first == last
     moving_s = sum(look.seen_s for look in looks if look.is_moving)
     sliding = _sliding(looks)
 
@@ -96,14 +94,14 @@ def with_doubts(summary: Summary, looks: Sequence[Look], screen: Screen) -> Summ
         "poor_view": sum(look.seconds - look.seen_s for look in looks) >= LONGEST_UNSEEN_S
         or is_much(look for look in looks if look.is_cramped),
         "short_clip": moving_s < SHORTEST_CLIP_S,
-        "assumed_rate": is_assumed,
+        "assumed_rate": assumed_rate_hz is not None,
         "no_sliding": sliding is False,
     }
     return replace(
         summary,
         doubts=tuple(code for code in DOUBTS if raised[code]),
         sliding_seen=sliding,
-        assumed_rate_hz=screen.rate_hz if is_assumed else None,
+        assumed_rate_hz=assumed_rate_hz,
     )
 
 

@@ -1,21 +1,63 @@
 """The whole analysis of a clip: screen, views, aerated lung or not, pleura, cues, cover, summary, doubts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from lusjax.blines.cover import confidence, find_covers
+from lusjax.blines.cover import Cover, confidence, find_covers
 from lusjax.blines.doubts import Look, with_doubts
 from lusjax.blines.drawing import draw_frame
-from lusjax.blines.identification import plan_segment
+from lusjax.blines.identification import SegmentPlan, plan_segment
 from lusjax.blines.lungnet.findings import Aerated, judge_views
 from lusjax.blines.reader import Reader, weigh
-from lusjax.blines.screen.segments import Screen, read_screen
+from lusjax.blines.screen.segments import Screen, Segment, read_screen
 from lusjax.blines.settings import DetectionSettings
 from lusjax.blines.summary import in_millimetres, summarise
 from lusjax.blines.tracking import Tracker
 from lusjax.clip import ClipStream
 from lusjax.lines import ClipLines, FrameLines, Summary
+
+
+class CoveredView:
+    """The beams that B-lines cover in each frame of a view.
+
+    The device measures the lung from the start, so the host may use `plan` before it asks for `covers`.
+
+    Attributes:
+        lasting: For how many frames a line must hold.
+    """
+
+    def __init__(self, plan: SegmentPlan, settings: DetectionSettings, reader: Reader) -> None:
+        self.plan, self._thresholds, self._parameters = plan, settings.thresholds, reader.parameters
+        self.lasting = lasting_frames(len(plan.grids), plan.frame_rate_hz, settings)
+        self._lung = reader.start_measuring(plan.grids, plan.view)
+
+    @cached_property
+    def covers(self) -> list[Cover]:
+        cues = weigh(self._parameters, self._thresholds, self._lung(), self.plan.view)
+        return find_covers(cues, self.plan.rib_spaces, self.lasting)
+
+    def draw(self, frame: FrameLines, place: int, tracks: Sequence[int]) -> FrameLines:
+        """`frame` with the lines at its `place` in the view. `tracks` number them."""
+        return draw_frame(
+            frame,
+            self.covers[place],
+            self.plan.grid,
+            pleura_rows=self.plan.pleura_rows[place],
+            a_line_rows=self.plan.a_lines[place],
+            lean=self.plan.view.lean,
+            tracks=tracks,
+        )
+
+
+def cover_view(
+    segment: Segment, aerated: float, clip_rate_hz: float, settings: DetectionSettings, reader: Reader
+) -> CoveredView | None:
+    """None for a view without a pleura. `aerated` is the probability that it shows aerated lung."""
+    plan = plan_segment(segment, clip_rate_hz, settings, aerated, reader.finder)
+    return CoveredView(plan, settings, reader) if plan else None
 
 
 def analyse_clip(clip: ClipStream, settings: DetectionSettings, reader: Reader) -> ClipLines:
@@ -27,17 +69,17 @@ def analyse_clip(clip: ClipStream, settings: DetectionSettings, reader: Reader) 
 def analyse_screen(screen: Screen, settings: DetectionSettings, reader: Reader) -> ClipLines:
     """Judge each view by itself, and give the clip the figures of the worst."""
     frames = [FrameLines(index, time, None) for index, time in enumerate(screen.times_s)]
-    findings = judge_views(screen, reader.lung_check, settings.lung_threshold)
+    findings, aerated = judge_views(screen, reader.lung_check, settings.lung_threshold)
     looks: list[Look] = []
     if findings.reason:
         summary = Summary(False, findings.reason)
     elif settings.identification == "tracked":
-        summary, looks = _tracked(frames, screen, findings.aerated, settings, reader)
+        summary, looks = _tracked(frames, screen, aerated, settings, reader)
     else:
-        summary = _frame_by_frame(frames, screen, findings.aerated, settings, reader)
-        looks = [Look.of_lines(segment, frames, screen.rate_hz) for segment, _ in findings.aerated]
+        summary = _frame_by_frame(frames, screen, aerated, settings, reader)
+        looks = [Look.of_lines(segment, frames, screen.rate_hz) for segment, _ in aerated]
     summary, clip = findings.added_to(summary), screen.clip
-    summary = with_doubts(summary, looks, screen) if summary.assessable else summary
+    summary = with_doubts(summary, looks, screen.assumed_rate_hz) if summary.assessable else summary
     result = ClipLines(
         tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m, clip.slicer_spacing_m
     )
@@ -80,31 +122,18 @@ def _tracked(
 ) -> tuple[Summary, list[Look]]:
     """Fill in `frames` with the lines that last."""
     live = sum(len(segment.frames) for segment, _ in segments)
-    tracker, evidence, lasting, looks = Tracker(settings.grid[1], screen.rate_hz), {}, 1, []
+    tracker, evidence, lasting = Tracker(settings.grid[1], screen.rate_hz), {}, 1
+    looks: list[Look] = []
     for segment, aerated in segments:
-        if (plan := plan_segment(segment, screen.rate_hz, settings, aerated, reader.finder)) is None:
+        if (view := cover_view(segment, aerated, screen.rate_hz, settings, reader)) is None:
             looks.append(Look.of_lines(segment, frames, screen.rate_hz))
             continue
-        looks.append(Look.of(plan))
-        lung = reader.measure(plan.grids, plan.view)
-        needed = lasting_frames(len(segment.frames), plan.frame_rate_hz, settings)
-        covers = find_covers(
-            weigh(reader.parameters, settings.thresholds, lung, plan.view), plan.rib_spaces, needed
-        )
-        lasting = max(lasting, needed)
-        for place, (index, cover, a_lines) in enumerate(
-            zip(segment.frames.tolist(), covers, plan.a_lines, strict=True)
-        ):
+        looks.append(Look.of(view.plan))
+        lasting = max(lasting, view.lasting)
+        for place, (index, cover) in enumerate(zip(segment.frames.tolist(), view.covers, strict=True)):
             evidence[index] = confidence(cover.strength)
-            frames[index] = draw_frame(
-                frames[index],
-                cover,
-                plan.grid,
-                pleura_rows=plan.pleura_rows[place],
-                a_line_rows=a_lines,
-                lean=plan.view.lean,
-                tracks=tracker.number(len(evidence), cover.runs),  # by live frames, over any freeze
-            )
+            tracks = tracker.number(len(evidence), cover.runs)  # by live frames, over any freeze
+            frames[index] = view.draw(frames[index], place, tracks)
     return summarise(frames, live, lasting, evidence), looks
 
 

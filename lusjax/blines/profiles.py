@@ -1,5 +1,7 @@
 """Small operations on one-dimensional profiles, applied along the last axis."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -25,7 +27,12 @@ def sample(values: np.ndarray, positions: np.ndarray, axis: int = -1) -> np.ndar
     """Linear interpolation at `positions`, which broadcast against `values` off `axis`. Ends are held."""
     positions = np.clip(positions, 0, values.shape[axis] - 1).astype(np.float32)
     before = np.minimum(positions.astype(np.intp), values.shape[axis] - 2)
-    low, high = (np.take_along_axis(values, index, axis) for index in (before, before + 1))
+    # One index into the flat values is several times quicker than `take_along_axis`.
+    places = np.indices(values.shape, sparse=True)
+    strides = [math.prod(values.shape[each + 1 :]) for each in range(values.ndim)]
+    index = sum(places[each] * strides[each] for each in range(values.ndim) if each != axis % values.ndim)
+    flat, index = values.ravel(), index + before * strides[axis]
+    low, high = flat.take(index), flat[strides[axis] :].take(index)
     return low + (positions - before.astype(np.float32)) * (high - low)
 
 

@@ -1,5 +1,6 @@
 """What the detector has learnt, and the cues run on any number of frames with one compilation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -20,7 +21,7 @@ from lusjax.compiled import jit
 MEASURED_AT_ONCE = 16  # frames
 WEIGHED_AT_ONCE = 128
 
-_measure_lung = jit()(measure_lung)
+_measure_lung: Callable[..., Lung] = jit()(measure_lung)
 _cues = jit()(cues)
 
 
@@ -35,11 +36,15 @@ class Reader:
 
     def measure(self, grids: Grids, view: LungView) -> Lung:
         """`measure_lung`, a few frames at a time."""
+        return self.start_measuring(grids, view)()
+
+    def start_measuring(self, grids: Grids, view: LungView) -> Callable[[], Lung]:
+        """Set the device to that work, and give the function that waits for it."""
         parts = []
         for start in range(0, len(grids), MEASURED_AT_ONCE):
             frames = np.minimum(start + np.arange(MEASURED_AT_ONCE), len(grids) - 1)
             parts.append(_measure_lung(self.transform.line_means, grids[frames], view.of_frames(frames)))
-        return jax.tree.map(lambda *values: np.concatenate(values)[: len(grids)], *parts)
+        return lambda: jax.tree.map(lambda *values: np.concatenate(values)[: len(grids)], *parts)
 
 
 def weigh(

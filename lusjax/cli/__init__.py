@@ -77,8 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         with warnings.catch_warnings():
             _keep_compiled_code()
             if arguments is None:  # A program that calls this may have changed lusjax's functions.
-                traces = Path(os.environ["JAX_COMPILATION_CACHE_DIR"], "traces")
-                os.environ.setdefault("LUSJAX_TRACES", str(traces))
+                os.environ["LUSJAX_KEEPS_TRACES"] = "1"
             build_app()(arguments, prog_name="lusjax")
     except (LusjaxError, OSError) as error:
         print(f"lusjax: {error}", file=sys.stderr)

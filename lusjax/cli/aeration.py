@@ -50,7 +50,7 @@ def command(
         report=report,
         key=pseudonyms,
         shard=parse_shard(shard),
-        run=Batch.run_with_progress,
+        run=Batch.run_as_command,
     )
     several = any(outcome.status == "ok" and outcome.figures["frames"] > 1 for outcome in outcomes)
     finish_batch(outcomes, (_RESULT + _FRAMES * several + _READ_AS).format_map, out, report)

@@ -79,7 +79,7 @@ def command(
         rate_hz=rate,
         join_frames=join_frames,
         shard=parse_shard(shard),
-        run=Batch.run_with_progress,
+        run=Batch.run_as_command,
     )
     for line in _doubts([outcome.figures for outcome in outcomes]):
         print(line)

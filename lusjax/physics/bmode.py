@@ -122,6 +122,8 @@ class ScanConverter:
 
 
 @jit()
-def _resample(amplitude: Float[Array, "line range"], places: Float[Array, "2 z x"]) -> Float[Array, "z x"]:
+def _resample(
+    amplitude: Float[Array, "line range"], places: Float[np.ndarray, "2 z x"]
+) -> Float[Array, "z x"]:
     """Bilinear. A place of -1 reads zero."""
     return map_coordinates(amplitude, list(places), order=1)

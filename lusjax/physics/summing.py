@@ -149,7 +149,8 @@ def _plan_unfocused(
     fired_s = transmits.delays_s + transmits.peak_time_s - scan.start_s[:, None]
     fired = np.where(transmits.weights != 0, fired_s * scan.sound_speed_m_s * scale, np.inf)
     arrays = (scan.probe.positions_m * scale, fired, transmits.receivers, origins_m * scale)
-    return lambda data: _compound(*arrays, unit_vectors(angles_rad), ranges, f_number, to_rf(data, scan))
+    add: Callable[..., Array] = _compound
+    return lambda data: add(*arrays, unit_vectors(angles_rad), ranges, f_number, to_rf(data, scan))
 
 
 @jit()

@@ -34,6 +34,10 @@ class OutputFolder:
         self._lock = file_lock(self._state / "lock")
         self._read_ledger()
 
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        """Another process opens the folder anew, with a lock of its own."""
+        return OutputFolder, (self.root, self._purpose)
+
     @classmethod
     def existing(cls, root: Path, purposes_from: str) -> "OutputFolder | None":
         """The folder, if lusjax has written there for a purpose that begins so."""

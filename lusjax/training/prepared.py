@@ -21,7 +21,7 @@ from lusjax.io.atomic import atomic_path, write_text
 from lusjax.io.progress import progress_bar
 from lusjax.training import hosts
 from lusjax.training.task import OnFailure
-from lusjax.training.workers import map_in_processes
+from lusjax.workers import map_in_processes
 
 Example = TypeVar("Example")
 Arrays = Sequence[Any]

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from lusjax.aeration.estimator import Aeration, Estimator, WallFinder
 from lusjax.aeration.weights import estimator_of, wall_finder_of
 from lusjax.errors import NotAssessable, SettingsError
 from lusjax.io.results import FORMAT_VERSION, Record, plain
-from lusjax.io.scans import as_scan, read_scan, read_scans
+from lusjax.io.scans import as_scan, read_scans
 from lusjax.io.tables import format_table
 from lusjax.io.weights import load_weights
 from lusjax.physics.beamforming import beamform
@@ -23,7 +22,7 @@ from lusjax.report.page import REPORT, VIEW
 from lusjax.scan import Scan
 from lusjax.study.outcome import Outcome
 from lusjax.study.sources import why_not_a_scan
-from lusjax.workflows.batch import Batch, Job
+from lusjax.workflows.batch import Batch, Job, OnceForEach
 
 Source = str | PathLike[str]
 _MAP, _PICTURE, _FRAMES = "{}.npz", "{}.png", "{}.frames.csv"
@@ -59,11 +58,15 @@ def estimate_frames(
     path: Source, estimator: Estimator, dimensions: int | None = None
 ) -> Iterator[Aeration | NotAssessable]:
     """The estimate of each frame of a file, oldest first, or the refusal that holds its reason."""
-    for scan in read_scans(Path(path), finite=False):  # The estimator refuses such a frame alone.
-        try:
-            yield estimator(_read_as(scan, dimensions))
-        except NotAssessable as refusal:
-            yield refusal.with_traceback(None)  # which would keep the frame in memory
+    return (_estimate_frame(scan, estimator, dimensions) for scan in read_scans(Path(path), finite=False))
+
+
+def _estimate_frame(scan: Scan, estimator: Estimator, dimensions: int | None) -> Aeration | NotAssessable:
+    """The estimator refuses a frame that is not finite, so the file's other frames are still read."""
+    try:
+        return estimator(_read_as(scan, dimensions))
+    except NotAssessable as refusal:
+        return refusal.with_traceback(None)  # which would keep the frame in memory
 
 
 def load_estimator(source: Source | None = None, *, network: nn.Module | None = None) -> Estimator:
@@ -107,19 +110,26 @@ def analyse_scans(
         run: Works through the batch; `Batch.run_with_progress` does so under a progress bar.
     """
 
-    @lru_cache(1)
-    def estimate(path: Path) -> list[Aeration | NotAssessable]:
-        return list(estimate_frames(path, estimator, dimensions))
+    @OnceForEach
+    def estimate(path: Path) -> tuple[list[Aeration | NotAssessable], Scan | None]:
+        """Also the first frame that is assessable, which is drawn."""
+        estimates, drawn = [], None
+        for scan in read_scans(path, finite=False):
+            estimates.append(_estimate_frame(scan, estimator, dimensions))
+            if drawn is None and isinstance(estimates[-1], Aeration):
+                drawn = scan
+        return estimates, drawn
 
-    @lru_cache(1)
+    @OnceForEach
     def pictures(path: Path) -> Pictures:
-        estimates = [each if isinstance(each, Aeration) else None for each in estimate(path)]
-        frame = next(index for index, each in enumerate(estimates) if each)
-        return draw_scan(beamform(read_scan(path, frame)), estimates, frame)
+        found, scan = estimate(path)
+        assert scan is not None
+        estimates = [each if isinstance(each, Aeration) else None for each in found]
+        return draw_scan(beamform(scan), estimates, next(n for n, each in enumerate(estimates) if each))
 
     def analyse(path: Path) -> tuple[Record, dict[str, bytes]]:
         """The first frame that is assessable stands for the file."""
-        estimates = estimate(path)
+        estimates, _ = estimate(path)
         records = list(map(_record, estimates))
         frame = next((index for index, record in enumerate(records) if record["assessable"]), 0)
         frames = [{"frame": index, **_frame_figures(record)} for index, record in enumerate(records)]

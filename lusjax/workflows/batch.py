@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from lusjax import __version__
+from lusjax.devices import on_cpu
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.causes import Cause, coded_reason
 from lusjax.io.progress import console
@@ -19,8 +20,11 @@ from lusjax.study.outcome import RESULT, Outcome
 from lusjax.study.output_folder import OutputFolder, WriteError
 from lusjax.study.progress import show_progress
 from lusjax.study.pseudonyms import assign_file_pseudonyms
+from lusjax.workers import each_in_processes
 
 _MAX_NAME_BYTES = 200
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,19 @@ class Job:
     drawings: Mapping[str, Callable[[Path, Record], bytes | None]] = field(default_factory=dict)
     shared: Mapping[str, Any] = field(default_factory=dict)
     group: Callable[[list[Input]], list[Input]] = list
+
+
+class OnceForEach(Generic[Result]):
+    """A function of an input's path that remembers its last result. Unlike `lru_cache`, it can be pickled."""
+
+    def __init__(self, function: Callable[[Path], Result]) -> None:
+        self._function, self._last = function, dict[Path, Result]()
+
+    def __call__(self, path: Path) -> Result:
+        if path not in self._last:
+            self._last.clear()
+            self._last[path] = self._function(path)
+        return self._last[path]
 
 
 class Batch:
@@ -93,22 +110,26 @@ class Batch:
         self._earlier_results: dict[Path, str | None] = {}
         self._has_names = False
 
-    def run(self) -> Iterator[Outcome]:
-        """Work through the inputs. One that fails does not stop the rest; a full disk does."""
+    def run(self, *, all_cores: bool = False) -> Iterator[Outcome]:
+        """Work through the inputs. One that fails does not stop the rest; a full disk does.
+
+        Args:
+            all_cores: Share many inputs out over processes, on a CPU. A shard keeps to one.
+        """
         if not self._has_names:
             self.claim_names()
-        for item in self.inputs[self._share]:
-            try:
-                yield self._process(item)
-            except WriteError:
-                raise
-            except Exception as error:
-                yield Outcome(item, "failed", _reason(error, item.path), coded_reason=coded_reason(error))
+        items = self.inputs[self._share]
+        is_shared_out = all_cores and on_cpu() and len(items) == len(self.inputs)
+        yield from (each_in_processes if is_shared_out else map)(self._outcome, items)
 
-    def run_with_progress(self) -> list[Outcome]:
+    def run_with_progress(self, *, all_cores: bool = False) -> list[Outcome]:
         """`run` under a progress bar, with a line on stderr for each failure and a tally at the end."""
-        total = len(self.inputs[self._share])
-        return show_progress(self.run(), total, self.job.command, self.real_names, self.skipped_files)
+        work, total = self.run(all_cores=all_cores), len(self.inputs[self._share])
+        return show_progress(work, total, self.job.command, self.real_names, self.skipped_files)
+
+    def run_as_command(self) -> list[Outcome]:
+        """`run_with_progress`, on all cores."""
+        return self.run_with_progress(all_cores=True)
 
     def write_summary(self, outcomes: Sequence[Outcome]) -> tuple[list[Record], list[tuple[str, str | None]]]:
         """Write `summary.csv` and `skipped.csv`. Hold `folder.locked()` until the overviews are written too.
@@ -159,6 +180,14 @@ class Batch:
         self._earlier_results = {i.path: e.row.get("result") for i, e in zip(found, entries, strict=True)}
         named = [item.named(entry.source) for item, entry in zip(found, entries, strict=True)]
         self.inputs, self.skipped_files = named[: len(self.inputs)], named[len(self.inputs) :]
+
+    def _outcome(self, item: Input) -> Outcome:
+        try:
+            return self._process(item)
+        except WriteError:
+            raise
+        except Exception as error:
+            return Outcome(item, "failed", _reason(error, item.path), coded_reason=coded_reason(error))
 
     def _process(self, item: Input) -> Outcome:
         if item.failure:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from lusjax.io.progress import console
@@ -16,7 +16,7 @@ from lusjax.study.opener import Opener
 from lusjax.study.outcome import Outcome
 from lusjax.study.protocols import TOTALS, WIDE, ZONES
 from lusjax.study.sources import why_not_a_source
-from lusjax.workflows.batch import Batch, Job
+from lusjax.workflows.batch import Batch, Job, OnceForEach
 from lusjax.workflows.detection import Detector
 
 
@@ -58,7 +58,7 @@ def analyse_study(
     """
     opener = Opener(pixel_mm, rate_hz, join_frames)
     wanted = {PICTURE: report, VIEW: report, VIDEO: video}
-    open_clip = lru_cache(1)(opener.open)  # the pictures reuse the analysis's survey of the screen
+    open_clip = OnceForEach(opener.open)  # the pictures reuse the analysis's survey of the screen
     illustrator = Illustrator(open_clip, detector.settings.sector)
     job = Job(
         command="blines",

@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Array
@@ -26,6 +27,9 @@ from lusjax.physics.radon import mean_along_lines
 from lusjax.scan import Scan
 from lusjax.study.sources import open_source, scan_stream
 from lusjax.workflows.networks import build_cues, build_denoiser, build_finder, build_lung_check
+
+if TYPE_CHECKING:
+    from lusjax.workflows.streaming import Stream
 
 Restoration = Callable[[Array], Array]
 """Any JAX function from sinograms [..., offset, angle] of grey levels to restored ones."""
@@ -89,6 +93,27 @@ class Detector:
 
     def __call__(self, clip: Clip | ClipStream | Scan | str | PathLike[str]) -> ClipLines:
         return analyse_clip(_stream(clip), self.settings, self.reader)
+
+    def stream(self, rate_hz: float, *, keep: bool = True) -> "Stream":
+        """Read live frames. Each gets its lines at most 0.3 s of frames later, in constant memory.
+
+        Args:
+            rate_hz: The frames a second.
+            keep: Keep the frames in a temporary file without a name, so that the last summary is exactly
+                that of the same frames as a clip. Past 20,000 frames or 4 GB, it stays the running one.
+
+        Returns:
+            A stream to `push` frames into, and then to `finish`.
+
+        >>> stream = lusjax.Detector().stream(rate_hz=25)
+        >>> lines = [each for frame in lusjax.read_clip("clip.mp4").frames for each in stream.push(frame)]
+        >>> len(lines + stream.finish()), stream.summary.b_line_count
+        (12, 1)
+        """
+        from lusjax.workflows.streaming import Stream  # which loads the phantoms
+
+        check_kind(Real, rate_hz=rate_hz)
+        return Stream(self.settings, self.reader, rate_hz, keep=keep)
 
 
 def detect_lines(

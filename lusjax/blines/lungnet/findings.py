@@ -1,12 +1,14 @@
 """What a clip shows, from LungNet's judgement of each of its views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from lusjax.blines.lungnet.network import CLASSES, LungCheck, likeliest_finding, why_not_lung
+from lusjax.blines.lungnet.network import CLASSES, LungCheck, judged_frames, likeliest_finding, why_not_lung
 from lusjax.blines.screen.segments import Screen, Segment
 from lusjax.lines import AERATED, AIRLESS, NO_SCAN, Part, Summary
 
@@ -18,9 +20,24 @@ Aerated = list[tuple[Segment, float]]
 """Segments, each with the probability that it shows aerated lung."""
 
 
+class Glance(NamedTuple):
+    """What LungNet makes of one view."""
+
+    first_frame: int
+    last_frame: int
+    seconds: float
+    probabilities: Probabilities
+
+    @classmethod
+    def of(cls, view: Segment, check: LungCheck, clip_rate_hz: float) -> "Glance":
+        seconds = len(view.frames) / view.frame_rate_hz(clip_rate_hz)
+        probabilities = check(view.grids(judged_frames(len(view.frames))))
+        return cls(int(view.frames[0]), int(view.frames[-1]), seconds, probabilities)
+
+
 @dataclass(frozen=True)
 class Findings:
-    """A clip's `aerated` views, or else the `reason` that it has none; and its other `parts`.
+    """The numbers of a clip's `lung_views`, or else the `reason` that it has none; and its other `parts`.
 
     Attributes:
         probabilities: Those of the frames that `finding` speaks of.
@@ -28,7 +45,7 @@ class Findings:
 
     finding: str
     probabilities: Probabilities | None
-    aerated: Aerated
+    lung_views: list[int]
     parts: tuple[Part, ...] = ()
     reason: str | None = None
 
@@ -42,13 +59,19 @@ class Findings:
         return replace(summary, finding=self.finding, finding_probabilities=named, parts_not_lung=self.parts)
 
 
-def judge_views(screen: Screen, check: LungCheck, threshold: float) -> Findings:
-    """Judge each view by itself. The clip takes the worst: tissue or fluid in any part is its finding."""
+def judge_views(screen: Screen, check: LungCheck, threshold: float) -> tuple[Findings, Aerated]:
+    """What a clip shows, and its views of aerated lung."""
     if screen.reason:
-        return Findings(NO_SCAN, None, [], reason=screen.reason)
-    views = screen.segments
-    each = np.array([check(view.grids()) for view in views])
-    seconds = np.array([len(view.frames) / view.frame_rate_hz(screen.rate_hz) for view in views])
+        return Findings(NO_SCAN, None, [], reason=screen.reason), []
+    glances = [Glance.of(view, check, screen.rate_hz) for view in screen.segments]
+    findings = judge(glances, threshold)
+    return findings, [(screen.segments[n], float(glances[n].probabilities[0])) for n in findings.lung_views]
+
+
+def judge(views: Sequence[Glance], threshold: float) -> Findings:
+    """Judge each view by itself. The clip takes the worst: tissue or fluid in any part is its finding."""
+    each = np.array([view.probabilities for view in views])
+    seconds = np.array([view.seconds for view in views])
 
     def mean(chosen: np.ndarray | list[int]) -> Probabilities:
         return np.average(each[chosen], axis=0, weights=seconds[chosen])
@@ -64,10 +87,10 @@ def judge_views(screen: Screen, check: LungCheck, threshold: float) -> Findings:
 
     runs = [list(run) for lung, run in groupby(range(len(views)), is_lung.__getitem__) if not lung]
     parts = tuple(
-        Part(int(views[run[0]].frames[0]), int(views[run[-1]].frames[-1]), likeliest_finding(mean(run)))
+        Part(views[run[0]].first_frame, views[run[-1]].last_frame, likeliest_finding(mean(run)))
         for run in runs
     )
-    aerated = [(views[index], float(each[index, 0])) for index in np.flatnonzero(is_lung)]
+    aerated = np.flatnonzero(is_lung).tolist()
     airless = [run for run, part in zip(runs, parts, strict=True) if part.finding in AIRLESS]
     if not airless:
         return Findings(AERATED, mean(is_lung), aerated, parts)

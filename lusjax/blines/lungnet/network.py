@@ -83,12 +83,17 @@ class LungCheck:
 
     def __call__(self, grids: Float[np.ndarray, "frame depth beam"]) -> Float[np.ndarray, " class"]:
         """The probability of each of `CLASSES`: the mean over some frames and their mirror images."""
-        chosen = grids[np.linspace(0, len(grids) - 1, FRAMES).round().astype(int)]
+        chosen = grids[judged_frames(len(grids))]
         return np.asarray(_probabilities(self, np.stack([shrink(grid) for grid in chosen])))
 
 
+def judged_frames(count: int) -> np.ndarray:
+    """Those of so many frames that a `LungCheck` looks at."""
+    return np.linspace(0, count - 1, FRAMES).round().astype(int)
+
+
 @jit()
-def _probabilities(check: LungCheck, grids: Array) -> Array:
+def _probabilities(check: LungCheck, grids: np.ndarray | Array) -> Array:
     logits = check.network.apply(check.variables, jnp.concatenate([grids, grids[..., ::-1]]))
     return jax.nn.softmax(jnp.asarray(logits)).mean(axis=0)
 

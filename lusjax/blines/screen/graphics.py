@@ -5,12 +5,23 @@ since it is opaque it also keeps its grey level while the scan moves around it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import UInt8
 from scipy import ndimage
 
-from lusjax.blines.screen.filters import Frames, Mask, Picture, box_around, closed, dilated, eroded, opened
+from lusjax.blines.screen.filters import (
+    Box,
+    Frames,
+    Mask,
+    Picture,
+    box_around,
+    closed,
+    dilated,
+    eroded,
+    opened,
+)
 from lusjax.blines.screen.thresholds import Ink
 
 
@@ -69,21 +80,21 @@ class Graphics:
 
     def erase(self, picture: Picture) -> Picture:
         """The picture with its ink filled in from either side."""
-        ink = self.still
-        if self.lanes.any():
-            box, ink = box_around(self.lanes), ink.copy()
-            part, least = np.ascontiguousarray(picture[box]), max(Ink.FAINT, Ink.FLANK_SHARE * self.contrast)
-            moving = (_lines(part, self.gap) >= least) & (_standing_out(part, self.gap) >= least)
-            ink[box] |= dilated(moving, 2 * self.gap + 3) & self.lanes[box]
-        if not ink.any():
-            return picture
-        near = tuple(
-            slice(max(0, side.start - Ink.REACHES[-1]), side.stop + Ink.REACHES[-1])
-            for side in box_around(ink)
-        )
-        result = picture.copy()
-        result[near] = _filled(picture[near], ink[near])
-        return result
+        if not self._lanes_box:
+            return self._still_filling(picture)
+        box, ink = self._lanes_box, self.still.copy()
+        part, least = np.ascontiguousarray(picture[box]), max(Ink.FAINT, Ink.FLANK_SHARE * self.contrast)
+        moving = (_lines(part, self.gap) >= least) & (_standing_out(part, self.gap) >= least)
+        ink[box] |= dilated(moving, 2 * self.gap + 3) & self.lanes[box]
+        return _Filling(ink)(picture)
+
+    @cached_property
+    def _lanes_box(self) -> Box | None:
+        return box_around(self.lanes) if self.lanes.any() else None
+
+    @cached_property
+    def _still_filling(self) -> "_Filling":
+        return _Filling(self.still)
 
 
 def find_graphics(frames: Frames, flow: Mask | None = None) -> Graphics:
@@ -152,19 +163,32 @@ def _standing_out(picture: Picture, gap: int) -> Picture:
     return picture - opened(picture, Ink.STROKE_WIDTH * gap)
 
 
-def _filled(picture: Picture, ink: Mask) -> Picture:
-    """Give each pixel of ink the mean of the nearest two clear ones that face each other across it."""
-    result, (height, width) = picture.copy(), picture.shape
-    rows, columns = np.divmod(np.flatnonzero(ink), width)
-    for reach in Ink.REACHES:
-        for down, across in ((0, reach), (reach, 0)):
-            before = (np.maximum(rows - down, 0), np.maximum(columns - across, 0))
-            after = (np.minimum(rows + down, height - 1), np.minimum(columns + across, width - 1))
-            clear = ~(ink[before] | ink[after])
-            result[rows[clear], columns[clear]] = (picture[before] // 2 + picture[after] // 2)[clear]
+class _Filling:
+    """Gives each pixel of `ink` the mean of the nearest two clear ones that face each other across it."""
+
+    def __init__(self, ink: Mask) -> None:
+        (height, width), self._found = ink.shape, []
+        rows, columns = np.divmod(np.flatnonzero(ink), width)
+        for down, across in (step for reach in Ink.REACHES for step in ((0, reach), (reach, 0))):
+            if len(rows) == 0:
+                break
+            before = np.maximum(rows - down, 0) * width + np.maximum(columns - across, 0)
+            after = np.minimum(rows + down, height - 1) * width + np.minimum(columns + across, width - 1)
+            clear = ~(ink.take(before) | ink.take(after))
+            self._found.append(np.stack([rows * width + columns, before, after])[:, clear])
             rows, columns = rows[~clear], columns[~clear]
-        if len(rows) == 0:
-            break
-    if len(rows):
-        result[rows, columns] = picture.min()
-    return result
+        self._enclosed = rows, columns  # which get the darkest level near the ink
+        reach = Ink.REACHES[-1]
+        box = box_around(ink) if len(rows) else ()
+        self._near = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
+
+    def __call__(self, picture: Picture) -> Picture:
+        if not self._found:
+            return picture
+        result = picture.copy()
+        flat = result.ravel()
+        for ink, before, after in self._found:
+            flat[ink] = flat.take(before) // 2 + flat.take(after) // 2
+        if self._near:
+            result[self._enclosed] = picture[self._near].min()
+        return result

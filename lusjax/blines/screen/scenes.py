@@ -26,6 +26,12 @@ class Scene:
 
 def find_scenes(survey: Survey) -> list[Scene]:
     """The scenes in order. Frozen frames beside moving ones belong to none."""
+    if not survey.scenes:
+        survey.scenes.extend(_find_scenes(survey))
+    return survey.scenes
+
+
+def _find_scenes(survey: Survey) -> list[Scene]:
     count, hold = len(survey.times_s), _hold(survey)
     inked = np.array([(strokes >= Ink.LIKELY).mean() for strokes in survey.strokes])
     share = (survey.strokes[inked <= np.median(inked) + Cuts.FORM_SHARE] >= Ink.SURE).mean(axis=0)
@@ -84,7 +90,8 @@ def _change(survey: Survey, traced: Mask, first: int, second: int) -> float:
 def _cut_limits(changes: Float[np.ndarray, " step"], survey: Survey) -> Float[np.ndarray, " step"]:
     """The change at each step that would be a cut. A change as large as the picture's contrast always is."""
     limits, repeats = [], 2 * round(Cuts.REPEAT_S / 2 * frame_rate_hz(survey.times_s)) + 1
-    for step, (before, after) in enumerate(pairwise(survey.thumbnails)):
+    contrasts = (thumbnail.astype(np.float32).std() for thumbnail in survey.thumbnails)
+    for step, contrast in enumerate(map(max, pairwise(contrasts))):
         around = np.r_[
             changes[max(0, step - Cuts.NEIGHBOURS) : step], changes[step + 1 : step + 1 + Cuts.NEIGHBOURS]
         ]
@@ -92,7 +99,6 @@ def _cut_limits(changes: Float[np.ndarray, " step"], survey: Survey) -> Float[np
         around = dilated(around[None], (1, repeats))[0]
         around = np.sort(around[around > Cuts.NO_CHANGE])
         usual = around[len(around) // 3] if len(around) else 0.0
-        contrast = max(before.astype(np.float32).std(), after.astype(np.float32).std())
         limits.append(max(Cuts.LEAST_CUT, min(Cuts.RATIO * usual, alone, contrast)))
     return np.array(limits)
 

@@ -1,13 +1,13 @@
 """From a clip to segments of beam grids: all that the detector needs to know of the screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lusjax.blines.cutting import cut_views
 from lusjax.blines.screen.beam_grid import BeamGrid
+from lusjax.blines.screen.cutting import cut_views
 from lusjax.blines.screen.filters import Mask, Picture
 from lusjax.blines.screen.framing import survey_clip
 from lusjax.blines.screen.scenes import Indices
@@ -33,9 +33,10 @@ class Segment:
     graphics: Bool[np.ndarray, "depth beam"]
     _grids: list[np.ndarray]
 
-    def grids(self) -> Float[np.ndarray, "frame depth beam"]:
-        """The beam grids, 0–1, made anew at each call."""
-        return self.grid.extended(np.stack(self._grids, dtype=np.float32))
+    def grids(self, places: Iterable[int] | None = None) -> Float[np.ndarray, "frame depth beam"]:
+        """The beam grids, 0–1, or those at some `places` among them. They are made anew at each call."""
+        chosen = self._grids if places is None else [self._grids[place] for place in places]
+        return self.grid.extended(np.stack(chosen, dtype=np.float32))
 
     def frame_rate_hz(self, clip_rate_hz: float) -> float:
         """The rate of its own frames, where `clip_rate_hz` counts repeated ones too."""
@@ -67,12 +68,41 @@ class Screen:
         """The mean frame rate."""
         return frame_rate_hz(self.times_s)
 
+    @property
+    def assumed_rate_hz(self) -> float | None:
+        """That rate, if the clip has several frames and states none."""
+        return self.rate_hz if len(self.times_s) > 1 and self.times_s[0] == self.times_s[-1] else None
+
     def pictures(self) -> Iterator[tuple[int, Picture, Sector]]:
         """The index, picture without graphics, and sector of each live frame, read again from the clip."""
         view_of = {index: view for view in self.views for index in view.frames.tolist()}
         for index, picture in enumerate(each_frame(self.clip)):
             if view := view_of.get(index):
                 yield index, view.erase_graphics(picture), view.sector
+
+
+class Resampler:
+    """Turns the pictures of one view into beam grids of `shape`, without their graphics."""
+
+    def __init__(self, view: View, picture_shape: tuple[int, int], shape: tuple[int, int]) -> None:
+        def whole(mask: Mask) -> Mask:
+            picture = np.zeros(picture_shape, bool)
+            picture[view.region] = mask
+            return picture
+
+        self.view, self.grid = view, BeamGrid(view.sector, picture_shape, shape, whole(view.blocked))
+        self._graphics = self.grid.resample(whole(view.graphics.still)[None] * np.uint8(255))[0] > 0.5
+
+    def __call__(self, picture: Picture) -> Float[np.ndarray, "depth beam"]:
+        return self.grid.resample(self.view.erase_graphics(picture)[None])[0].astype(np.float16)
+
+    def segment(self, frames: Indices, grids: list[np.ndarray]) -> Segment | None:
+        """Those of the `frames` whose `grids` are not blank, if there are any."""
+        contrast = np.array([grid[::4, ::4].std(dtype=np.float32) for grid in grids])
+        live = np.flatnonzero(contrast > Viewing.LEAST_CONTRAST * np.percentile(contrast, 90))
+        return (
+            Segment(frames[live], self.grid, self._graphics, [grids[i] for i in live]) if len(live) else None
+        )
 
 
 def read_screen(clip: ClipStream, grid_shape: tuple[int, int] | None, given: Sector | None = None) -> Screen:
@@ -104,24 +134,13 @@ def _views(survey: Survey, given: Sector | None) -> list[View]:
 
 
 def _segments(screen: Screen, shape: tuple[int, int]) -> Iterator[Segment]:
-    def whole(mask: Mask, view: View) -> Mask:
-        picture = np.zeros(screen.clip.shape, bool)
-        picture[view.region] = mask
-        return picture
-
-    beam_grids = [BeamGrid(v.sector, screen.clip.shape, shape, whole(v.blocked, v)) for v in screen.views]
-    grid_of = {
-        index: grid
-        for view, grid in zip(screen.views, beam_grids, strict=True)
-        for index in view.frames.tolist()
-    }
+    resamplers = [Resampler(view, screen.clip.shape, shape) for view in screen.views]
+    resampler_of = {index: each for each in resamplers for index in each.view.frames.tolist()}
     grids = {
-        index: grid_of[index].resample(picture[None])[0].astype(np.float16)
-        for index, picture, _ in screen.pictures()
+        index: resampler_of[index](picture)
+        for index, picture in enumerate(each_frame(screen.clip))
+        if index in resampler_of
     }
-    for view, grid in zip(screen.views, beam_grids, strict=True):
-        contrast = np.array([grids[index][::4, ::4].std(dtype=np.float32) for index in view.frames])
-        live = view.frames[contrast > Viewing.LEAST_CONTRAST * np.percentile(contrast, 90)]
-        graphics = grid.resample(whole(view.graphics.still, view)[None] * np.uint8(255))[0] > 0.5
-        if len(live):
-            yield from Segment(live, grid, graphics, [grids[index] for index in live]).cut(screen.rate_hz)
+    for each in resamplers:
+        if segment := each.segment(each.view.frames, [grids[index] for index in each.view.frames]):
+            yield from segment.cut(screen.rate_hz)

@@ -29,6 +29,7 @@ class Survey:
         strokes: In each cell, the contrast of the strongest upright stroke, such as letters have.
         samples: Whole frames by their index.
         flow: The colour flow of those samples that have any, in the sketch.
+        scenes: What `find_scenes` has found.
         views: What `find_views` has found, for each given sector. The analysis and the pictures share them.
     """
 
@@ -41,6 +42,7 @@ class Survey:
     strokes: UInt8[np.ndarray, "frame row column"]
     samples: dict[int, Picture]
     flow: dict[int, Mask]
+    scenes: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
     views: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property

@@ -127,5 +127,5 @@ def word_cells(
 
 
 @jit()
-def _probabilities(finder: TextFinder, values: Array) -> Array:
+def _probabilities(finder: TextFinder, values: np.ndarray | Array) -> Array:
     return jax.nn.sigmoid(jnp.asarray(finder.network.apply(finder.variables, values[None]))[0])

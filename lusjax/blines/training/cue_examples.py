@@ -118,10 +118,10 @@ class LabelledClip:
 
 def measure_clip(screen: Screen, settings: DetectionSettings, reader: Reader) -> list[Stretch]:
     """Raises `NotAssessable` for a clip that no parameters would give figures for."""
-    stretches, findings = [], judge_views(screen, reader.lung_check, settings.lung_threshold)
+    stretches, (findings, lung_views) = [], judge_views(screen, reader.lung_check, settings.lung_threshold)
     if findings.reason:
         raise NotAssessable(findings.reason)
-    for segment, aerated in findings.aerated:
+    for segment, aerated in lung_views:
         plan = plan_segment(segment, screen.rate_hz, settings, aerated, reader.finder)
         if plan and plan.rib_spaces.any():
             stretches.append(Stretch.of(segment, plan, reader))

@@ -41,7 +41,7 @@ from lusjax.scan import Scan
 from lusjax.settings import parse_settings
 from lusjax.study.output_folder import OutputFolder
 from lusjax.study.sources import find_scans
-from lusjax.training.workers import map_in_processes
+from lusjax.workers import map_in_processes
 
 _SCANS, _ERRORS, _RELIABILITY = "scans.csv", "errors.png", "reliability.png"
 _LEAST_SHARED_OUT = 24  # scans. Fewer are scored sooner than other processes could start

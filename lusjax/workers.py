@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-import loky
-
-from lusjax.devices import usable_cores
+from lusjax.devices import usable_bytes, usable_cores
+from lusjax.errors import LusjaxError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LEAST_CORES = 4  # With fewer, JAX's own threads keep them busy.
-_MOST_WORKERS = 32  # Each takes about 1 GB.
+_MOST_WORKERS = 32
+_BYTES_A_WORKER = 2e9  # twice what one usually takes
 _RUNS_A_WORKER = 4
+_LEAST_ITEMS_A_WORKER = 10  # which repay its start
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 _function: Callable[[Any], Any]  # of this process, if it is a worker
@@ -28,13 +29,32 @@ def map_in_processes(
     Args:
         least: Fewer items are done in this process, sooner than others could start.
     """
-    workers = min(usable_cores(), _MOST_WORKERS, len(items))
+    workers = _workers_for(len(items))
     if workers < _LEAST_CORES or len(items) < least:
-        yield from map(function, items)
-        return
+        return map(function, items)
+    return _in_pool(function, items, workers, run=max(len(items) // (workers * _RUNS_A_WORKER), 1))
+
+
+def each_in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The same for items that each take about a second, mostly outside JAX. They are dealt out singly."""
+    workers = _workers_for(len(items) // _LEAST_ITEMS_A_WORKER)
+    return map(function, items) if workers < 2 else _in_pool(function, items, workers, run=1)
+
+
+def _workers_for(shares: int) -> int:
+    return int(min(usable_cores(), usable_bytes() / _BYTES_A_WORKER, _MOST_WORKERS, shares))
+
+
+def _in_pool(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int, run: int
+) -> Iterator[Result]:
+    import loky
+
     pool = loky.ProcessPoolExecutor(workers, initializer=_take_up, initargs=(function,), env=_ONE_CORE)
     try:
-        yield from pool.map(_call, items, chunksize=max(len(items) // (workers * _RUNS_A_WORKER), 1))
+        yield from pool.map(_call, items, chunksize=run)
+    except loky.BrokenProcessPool:
+        raise LusjaxError("a worker's process was ended, perhaps for want of memory") from None
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -16,11 +16,12 @@ SKETCH = (40, 12)  # depths and beams: too coarse for speckle or a thin line, bu
 # A cut must take away this much difference from the views' mean sketches, as a share of a sketch's own
 # variance, times seconds. A breath gives under 0.1, and a move to the next rib space 0.3 or more.
 CUT_COST_S = 0.25
+_AT_ONCE = 32  # grids
 
 
 def cut_views(grids: Sequence[Float[np.ndarray, "depth beam"]], frame_rate_hz: float) -> list[slice]:
     """The views whose frames are most alike for the fewest cuts, by dynamic programming."""
-    sketches = np.stack([_sketch(grid) for grid in grids])
+    sketches = np.concatenate([_sketches(grids[i : i + _AT_ONCE]) for i in range(0, len(grids), _AT_ONCE)])
     sketches /= np.sqrt(sketches.var(axis=1).mean() * sketches.shape[1]) + 1e-9
     sums = np.cumsum(np.pad(sketches - sketches.mean(axis=0)[None], ((1, 0), (0, 0))), axis=0)
     longest = round(np.clip(LONGEST_VIEW_S * frame_rate_hz, *LONGEST_VIEW_FRAMES))
@@ -41,9 +42,12 @@ def cut_views(grids: Sequence[Float[np.ndarray, "depth beam"]], frame_rate_hz: f
     return views[::-1]
 
 
-def _sketch(grid: Float[np.ndarray, "depth beam"]) -> Float[np.ndarray, " cell"]:
-    for axis, cells in enumerate(SKETCH):
-        edges = np.linspace(0, grid.shape[axis], cells + 1).astype(int)
-        sizes = np.expand_dims(np.diff(edges), 1 - axis)
-        grid = np.add.reduceat(grid.astype(np.float32), edges[:-1], axis) / sizes
-    return grid.ravel()
+def _sketches(grids: Sequence[Float[np.ndarray, "depth beam"]]) -> Float[np.ndarray, "frame cell"]:
+    def means(size: int, cells: int) -> Float[np.ndarray, "cell place"]:
+        edges = np.linspace(0, size, cells + 1).astype(int)[:, None]
+        return ((np.arange(size)[None] >= edges[:-1]) & (np.arange(size)[None] < edges[1:])) / np.diff(
+            edges, axis=0
+        )
+
+    down, across = map(means, grids[0].shape, SKETCH)
+    return (down @ (np.stack(grids, dtype=np.float32) @ across.T.astype(np.float32))).reshape(len(grids), -1)

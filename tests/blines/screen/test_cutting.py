@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from lusjax.blines.cutting import LONGEST_VIEW_FRAMES, cut_views
+from lusjax.blines.screen.cutting import LONGEST_VIEW_FRAMES, cut_views
 
 
 def place(seed, frames):
