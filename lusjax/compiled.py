@@ -24,20 +24,26 @@ from lusjax.devices import on_cpu
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
 _SETTINGS = jax.config.values
 _IS_COMMAND = "LUSJAX_KEEPS_TRACES" in os.environ  # which the command line sets
 _CACHE = _IS_COMMAND and _SETTINGS["jax_enable_compilation_cache"] and _SETTINGS["jax_compilation_cache_dir"]
 _KNOWN_CODE = ("lusjax", "jax", "jaxlib", "flax", "numpy", "builtins", "functools", "copyreg")
 
 
-def jit(*static: str) -> Callable[[Function], Function]:
-    """`jax.jit` as a decorator, with the names of the static arguments. Editors still see the signature."""
+def jit(*static: str, options: Mapping[str, Any] | None = None) -> Callable[[Function], Function]:
+    """`jax.jit` as a decorator, with the names of the static arguments. Editors still see the signature.
+
+    The compiler's `options` hold only for a call that no transformation encloses.
+    """
 
     def decorate(function: Callable[..., Any]) -> Any:
         inner = jax.jit(function, static_argnames=static)
-        if not _CACHE:
+        if not (_CACHE or options):
             return inner
-        outer = outermost(function, static)
+        outer = outermost(function, static, options)
 
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:

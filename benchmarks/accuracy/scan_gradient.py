@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 import lusjax
-from benchmarks.speed.dataset import MEMORY_UNIT
+from benchmarks.reliability.dataset import MEMORY_UNIT
 from benchmarks.timing import measure
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition
 from lusjax.simulation.plan import ScanPlan

@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from lusjax.compiled import Function, jit
+from lusjax.compiled import WIDE_VECTORS, Function, jit
 from lusjax.devices import on_cpu
 from lusjax.errors import LusjaxError
 
@@ -82,7 +82,7 @@ def centred(count: int) -> Float[Array, " count"]:
 
 
 @_checked
-@jit("offsets")
+@jit("offsets", options=WIDE_VECTORS)
 def radon(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
@@ -104,7 +104,7 @@ def radon(
     return _linear(forward, adjoint, images, angles, (offsets, len(angles)))
 
 
-@jit("offsets")
+@jit("offsets", options=WIDE_VECTORS)
 def mean_along_lines(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
@@ -121,7 +121,7 @@ def mean_along_lines(
 
 
 @_checked
-@jit("shape")
+@jit("shape", options=WIDE_VECTORS)
 def backproject(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
 ) -> Float[Array, "*batch row column"]:
@@ -145,7 +145,7 @@ def backproject(
 
 
 @_checked
-@jit("shape")
+@jit("shape", options=WIDE_VECTORS)
 def fbp(
     sinograms: Float[ArrayLike, "*batch offset angle"], angles_deg: Angles, shape: tuple[int, ...]
 ) -> Float[Array, "*batch row column"]:

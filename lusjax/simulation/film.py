@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from lusjax.compiled import WIDE_VECTORS
 from lusjax.physics import wave
 from lusjax.physics.medium import Maps
-from lusjax.simulation.solvers.compiling import WIDE_VECTORS
 from lusjax.simulation.solvers.full import FullSolver
 from lusjax.simulation.solvers.setup import Setup
 

@@ -259,10 +259,8 @@ class ScanPlan:
             )
             return batch, records
 
-        first, *rest = np.split(events, range(size, len(events), size))
-        yield solve(first)  # alone, so that threads do not each compile the same code
         with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(solve, rest)
+            yield from pool.map(solve, np.split(events, range(size, len(events), size)))
 
     def _events_at_once(self, events: int) -> int:
         return 1 if on_cpu() else min(self.solver.events_at_once, self._events_that_fit, events)

@@ -26,6 +26,8 @@ CASES = {
     "clip": ("lines.clip_pipeline",),
     "solver-lossless": ("waves.full_solver", True),
     "solver-default": ("waves.full_solver", False),
+    "solver-one-event": ("waves.full_solver", False, 2, True),
+    "solver-3d": ("waves.full_solver", False, 3),
     "solver-hybrid": ("waves.hybrid_solver",),
     "beamforming": ("waves.delay_and_sum", False),
     "beamforming-arranged": ("waves.delay_and_sum", True),

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from scipy.signal import butter, sosfilt
 
 from benchmarks.speed.kernels.case import Case, Peer
 from lusjax.devices import on_cpu, usable_cores
-from lusjax.physics.medium import Grid, Medium, Row
+from lusjax.physics.medium import Grid, Medium, Row, on_cells
 from lusjax.physics.summing import DelayAndSum
 from lusjax.physics.wave import propagate
 from lusjax.scan import Probe, Scan, Transmits
@@ -23,17 +24,25 @@ from lusjax.simulation.scanner import acquire, anatomy_for
 from lusjax.simulation.solvers.full import drive_row
 from lusjax.training.arithmetic import xla_macs
 
-GRID, SHAPE, STEPS = Acquisition().grid, (1829, 1016), 640  # the paper's grid
+GRID = Acquisition().grid
 _SLAB_CELL_MACS = (4 + 4 * 3 + 2 + 2) / 2  # differences, advances, buoyancies and the pressure
-SOURCE = Row(900, "velocity")
+_SIZES = {  # the shape, steps, source and grid. In 2-D it is the paper's
+    2: ((1829, 1016), 640, Row(900, "velocity"), GRID),
+    3: ((256, 96, 192), 96, Row(128, "velocity"), replace(GRID, step_s=0.8 * GRID.step_s)),
+}
 
 
 def _cell_costs(medium: Medium) -> tuple[float, int]:
     """Half of the operations in a cell's update at order 4, and its bytes of fields and coefficients."""
     relaxations = 0 if medium.attenuation_db_cm_mhz is None else len(GRID.relaxation.rates)
     nonlinear = medium.b_over_a is not None
-    derivatives, advances, pressure = 4 * 10, 4 * 3 + 2, 2 + 5 * relaxations + 2 * nonlinear
-    fields, coefficients = 5 + relaxations, 8 + relaxations + nonlinear
+    axes = medium.air.ndim
+    derivatives, advances, pressure = (
+        2 * axes * (4 + 3 * axes),
+        7 * axes,
+        axes + 5 * relaxations + 2 * nonlinear,
+    )
+    fields, coefficients = 1 + 2 * axes + relaxations, 2 + 3 * axes + relaxations + nonlinear
     return (derivatives + advances + pressure) / 2, 4 * (2 * fields + coefficients)
 
 
@@ -41,7 +50,7 @@ def _xla_cell_macs(medium: Medium, grid: Grid = GRID) -> float:
     """From the difference that more steps make, which leaves out the set-up."""
     few, many = (
         xla_macs(lambda m, s: propagate(m, grid, s, Row(20), (Row(20),), "plain"), medium, signal)
-        for signal in (np.zeros((steps, medium.air.shape[1]), np.float32) for steps in (2, 12))
+        for signal in (np.zeros((steps, *medium.air.shape[1:]), np.float32) for steps in (2, 12))
     )
     return (many - few) / 10 / medium.air.size
 
@@ -51,35 +60,40 @@ def _at_once(runs: list[Callable[[], np.ndarray]]) -> np.ndarray:
         return next(pool.map(lambda run: np.asarray(run()), runs))
 
 
-def full_solver(lossless: bool) -> Case:
-    """Every cell is updated in every step, as Devito does it. As in a scan, each core has an event."""
-    rng = np.random.default_rng(0)
+def full_solver(lossless: bool, dimensions: int = 2, one_event: bool = False) -> Case:
+    """Every cell is updated in every step, as Devito does it. In 2-D, each core usually has an event."""
+    rng, (shape, steps, source, grid) = np.random.default_rng(0), _SIZES[dimensions]
     speed, density, loss, b_over_a = (
-        (mean * rng.uniform(0.98, 1.02, SHAPE)).astype(np.float32) for mean in (1540, 1000, 1, 9)
+        (mean * rng.uniform(0.98, 1.02, shape)).astype(np.float32) for mean in (1540, 1000, 1, 9)
     )
-    medium = Medium(speed, density, rng.random(SHAPE) < 1e-3)
+    medium = Medium(speed, density, rng.random(shape) < 1e-3)
     medium = medium if lossless else medium._replace(attenuation_db_cm_mhz=loss, b_over_a=b_over_a)
-    aperture = np.pad(np.hanning(256), (SHAPE[1] - 256) // 2)
-    signal = (1e6 * burst(np.arange(STEPS) / 24, 2)[:, None] * aperture).astype(np.float32)
-    updates, (macs, size) = speed.size * STEPS, _cell_costs(medium)
+    aperture = reduce(np.multiply.outer, (np.pad(np.hanning(n // 4), 3 * n // 8) for n in shape[1:]))
+    signal = np.multiply.outer(1e6 * burst(np.arange(steps) / 24, 2), aperture).astype(np.float32)
+    updates, (macs, size) = speed.size * steps, _cell_costs(medium)
 
     cores = usable_cores()
-    ours = partial(drive_row, medium, signal, None, grid=GRID, row=SOURCE, schedule="banded")
+    events = 1 if one_event or dimensions == 3 else cores
+    if events == 1:
+        ours = lambda: propagate(medium, grid, signal, source, (source,), "banded")[:, 0]  # noqa: E731
+    else:
+        ours = partial(drive_row, on_cells(medium), signal, None, grid=grid, row=source, schedule="banded")
 
     def devito(events: int) -> Peer:
         from benchmarks.speed.peers.with_devito import solver
 
-        runs = [solver(medium, GRID, signal, SOURCE, cores // events) for _ in range(events)]
+        runs = [solver(medium, grid, signal, source, cores // events) for _ in range(events)]
         return Peer(partial(_at_once, runs), events * updates / 1e6, repeats=2)
 
+    peers = {"Devito": partial(devito, 1), "Devito, an event a core": partial(devito, cores)}
     return Case(
-        partial(_at_once, [ours] * cores),
-        cores * updates / 1e6,
+        partial(_at_once, [ours] * events),
+        events * updates / 1e6,
         "million cell updates",
-        lambda: cores * updates * macs,
-        lambda: cores * updates * _xla_cell_macs(medium),
-        cores * updates * size,
-        {"Devito": partial(devito, 1), "Devito, an event a core": partial(devito, cores)},
+        lambda: events * updates * macs,
+        lambda: events * updates * _xla_cell_macs(medium, grid),
+        events * updates * size,
+        peers if events > 1 else {"Devito": peers["Devito"]},
         repeats=2,
     )
 

@@ -16,13 +16,18 @@ def solver(
     """The scheme of `lusjax.physics.wave` at order 4, updated in place, as Devito compiles it."""
     devito.configuration["log-level"] = "WARNING"
     shape, steps = medium.air.shape, len(signal)
+    space = devito.Grid(
+        shape=shape, dimensions=tuple(map(devito.SpaceDimension, "zyx" if len(shape) == 3 else "zx"))
+    )
+    axes = space.dimensions
     # Blocks of whole rows make Devito about 15% faster here than its default schedule.
-    blocks = {"z0_blk0_size": 64, "x0_blk0_size": shape[1], "z1_blk0_size": 64, "x1_blk0_size": shape[1]}
-    space = devito.Grid(shape=shape, dimensions=(devito.SpaceDimension("z"), devito.SpaceDimension("x")))
-    z, x = space.dimensions
+    sizes = (64, shape[-1]) if len(shape) == 2 else (16, 16, shape[-1])
+    blocks = {
+        f"{axis}{loop}_blk0_size": size for loop in (0, 1) for axis, size in zip(axes, sizes, strict=True)
+    }
     time = space.time_dim
 
-    def given(name: str, values: np.ndarray, along: tuple = (z, x)) -> devito.Function:
+    def given(name: str, values: np.ndarray, along: tuple = axes) -> devito.Function:
         function = devito.Function(name=name, grid=space, dimensions=along, shape=values.shape, space_order=4)
         function.data[:] = values
         return function
@@ -30,39 +35,42 @@ def solver(
     def field(name: str) -> devito.TimeFunction:
         return devito.TimeFunction(name=name, grid=space, space_order=4, save=devito.Buffer(1))
 
-    def sharpen(u: object, axis: object, across: object) -> object:
+    def sharpen(u: object, axis: object) -> object:
         in_time = grid.courant**2 / 24
         return u + sum(
-            weight * (u.subs(d, d + d.spacing) + u.subs(d, d - d.spacing) - 2 * u)
-            for d, weight in ((axis, series(4)[0] + in_time), (across, in_time))
+            (in_time + series(4)[0] * (d is axis))
+            * (u.subs(d, d + d.spacing) + u.subs(d, d - d.spacing) - 2 * u)
+            for d in axes
         )
 
     tissue, density = given("tissue", ~medium.air), medium.density_kg_m3
-    pressure, velocities, strains = field("p"), [field("vz"), field("vx")], [field("sz"), field("sx")]
+    pressure, velocities, strains = field("p"), [field(f"v{d}") for d in axes], [field(f"s{d}") for d in axes]
     pushes, traces = (
-        devito.TimeFunction(name=name, grid=space, dimensions=(time, x), shape=signal.shape, save=steps)
+        devito.TimeFunction(
+            name=name, grid=space, dimensions=(time, *axes[1:]), shape=signal.shape, save=steps
+        )
         for name in ("push", "trace")
     )
     moves, squeezes = [], []
-    for index, (axis, across) in enumerate(((z, x), (x, z))):
+    for index, axis in enumerate(axes):
         v, s, cells = velocities[index], strains[index], shape[index]
         buoyancy = 2 * (grid.step_s / grid.cell_m) ** 2 / (density + np.roll(density, 1, index))
         face, cell = (
             given(f"kept{index}{half}", kept_share(np.arange(cells) + half / 2, cells, grid), (axis,))
             for half in (0, 1)
         )
-        sharp = tissue * sharpen(pressure, axis, across)
+        sharp = tissue * sharpen(pressure, axis)
         force = sharp - sharp.subs(axis, axis - axis.spacing)
         moves.append(devito.Eq(v.forward, face * (face * v - given(f"b{index}", buoyancy) * force)))
         spread = tissue * (v.forward.subs(axis, axis + axis.spacing) - v.forward)
-        squeezes.append(devito.Eq(s.forward, cell * (cell * s - sharpen(spread, axis, across))))
-        if axis is z:
+        squeezes.append(devito.Eq(s.forward, cell * (cell * s - sharpen(spread, axis))))
+        if index == 0:
             pushes.data[:] = 2 * buoyancy[source.row] * signal
-    row = velocities[0].forward.subs(z, source.row)
+    row = velocities[0].forward.subs(axes[0], source.row)
     moves += [devito.Eq(row, row + pushes), devito.Eq(traces, row * grid.cell_m / grid.step_s)]
 
     bulk = ~medium.air * density * medium.speed_m_s**2
-    strain = strains[0].forward + strains[1].forward
+    strain = sum(each.forward for each in strains)
     if medium.attenuation_db_cm_mhz is None:
         stress = given("modulus", bulk) * strain
     else:
@@ -83,7 +91,11 @@ def solver(
     def run() -> np.ndarray:
         for equation in equations:
             equation.lhs.function.data[:] = 0
-        operator.apply(time_M=steps - 1, nthreads=threads, **blocks)
+        operator.apply(
+            time_M=steps - 1,
+            nthreads=threads,
+            **{name: size for name, size in blocks.items() if name in operator._known_arguments},
+        )
         return np.array(traces.data)
 
     return run

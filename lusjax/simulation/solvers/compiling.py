@@ -7,10 +7,8 @@ from typing import Any, NamedTuple, cast
 
 import jax
 
-from lusjax.compiled import Function, outermost, traced
+from lusjax.compiled import WIDE_VECTORS, Function, outermost, traced
 
-# XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 # For work that fits in one core's cache: each core then takes an event of its own.
 ONE_CORE = {
     **WIDE_VECTORS,

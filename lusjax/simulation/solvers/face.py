@@ -10,9 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float, Integer
 
+from lusjax.compiled import WIDE_VECTORS
 from lusjax.scan import Probe
 from lusjax.simulation.acquisition import ramp
-from lusjax.simulation.solvers.compiling import WIDE_VECTORS, tuned
+from lusjax.simulation.solvers.compiling import tuned
 from lusjax.simulation.solvers.lattice import Lattice
 from lusjax.simulation.solvers.setup import GEL_M_S, Setup
 from lusjax.simulation.solvers.spectra import Spectra

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 from scipy import fft
 
-from lusjax.compiled import traced
+from lusjax.compiled import WIDE_VECTORS, traced
 from lusjax.errors import SettingsError
 from lusjax.physics import wave
 from lusjax.physics.checks import BYTES_A_CELL
@@ -20,7 +20,7 @@ from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy.smooth_lung import FAR_M
 from lusjax.simulation.anatomy.tile import POINTS_A_CELL
 from lusjax.simulation.solvers.beams import Beams
-from lusjax.simulation.solvers.compiling import WIDE_VECTORS, tuned
+from lusjax.simulation.solvers.compiling import tuned
 from lusjax.simulation.solvers.full import FullEvent, FullSolver
 from lusjax.simulation.solvers.setup import Drive, Setup, round_up
 from lusjax.simulation.solvers.tiled.elevation import covered, lens_advance_s

@@ -8,12 +8,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float, Integer
 
+from lusjax.compiled import WIDE_VECTORS
 from lusjax.physics.attenuation import Relaxation
 from lusjax.physics.medium import Maps, kept_by_air
 from lusjax.physics.one_way import Sheets
 from lusjax.simulation.anatomy.tissues import Label
 from lusjax.simulation.solvers.beams import EDGE_SHARE
-from lusjax.simulation.solvers.compiling import WIDE_VECTORS, tuned
+from lusjax.simulation.solvers.compiling import tuned
 from lusjax.simulation.solvers.lattice import Lattice
 from lusjax.simulation.solvers.setup import Setup, round_up
 from lusjax.simulation.solvers.slab import MIRROR_WAVELENGTHS, size_m
