@@ -23,6 +23,7 @@ from lusjax.simulation import media
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy import OPAQUE_PERCENT, Anatomy
 from lusjax.simulation.anatomy.tile import POINTS_A_CELL
+from lusjax.simulation.in_turn import in_turn
 from lusjax.simulation.memory import refusing_gradients
 from lusjax.simulation.solvers.compiling import make_room_for_code, record_together
 from lusjax.simulation.solvers.full import FullSolver
@@ -155,7 +156,8 @@ class ScanPlan:
         else:
             job, validity = self._with_other_air(medium, drive, own_tile="air_distance_m" in own)
         if traced((job[1:], chosen)):
-            records = validity * self._traced_records(job, chosen)
+            solve = partial(self._traced_records, job.solver)
+            records = validity * (in_turn(solve, job[1:], chosen) if on_cpu() else solve(job[1:], chosen))
         else:
             records = np.concatenate([found for _, found in self._batches(job, chosen)])
         scan = self.scan(records, chosen)
@@ -222,9 +224,8 @@ class ScanPlan:
                 lung = self.lung() if own_tile else answer.solve(lung, solver.runs)
         return _Job(solver, Maps(*medium)._replace(air=air, release=release), drive, lung), validity
 
-    def _traced_records(self, job: _Job, events: Any) -> Records:
-        solver = job.solver
-        shared, each = solver.prepare(*refusing_gradients(solver.gradient_bytes, job[1:]))
+    def _traced_records(self, solver: Any, given: tuple[Maps, Drive, Any], events: Any) -> Records:
+        shared, each = solver.prepare(*refusing_gradients(solver.gradient_bytes, given))
         record: Callable[[Any], Any] = partial(solver.record, shared)
         fills_device = solver.events_at_once == 1 and len(events) > 1
         if fills_device or len(events) * self._event_bytes > _GRADIENT_BYTES:
