@@ -16,17 +16,17 @@ _STATED = ("pixel_spacing_m", "region", "pixel_aspect", "not_b_mode", "slicer_sp
 
 @dataclass(frozen=True)
 class Clip:
-    """Grey frames, echo bright, upright and uncropped.
+    """A B-mode clip: grey frames in which echoes are bright, upright and uncropped.
 
     Attributes:
         pixel_spacing_m: (row, column), or None where the file does not say. One number serves for both.
         times_s: Each frame's time from the clip's first frame, or None where the file does not say.
-        region: (top, left, bottom, right) round the 2-D tissue regions, where a header gives any. Bottom and
-            right are exclusive.
+        region: (top, left, bottom, right) of the box around the 2-D scan, if a DICOM header gives one. Bottom
+            and right are exclusive.
         pixel_aspect: A pixel's height over its width, for files that give its shape but not its size.
         not_b_mode: "M-mode" or "spectral Doppler", where a header lists such a strip and no 2-D picture.
-        slicer_spacing_m: The (row, column) that 3D Slicer takes a DICOM file's pixels to have, right or not.
-        coloured: Says which pixels of the frame at an index were in strong colour. None for grey files.
+        slicer_spacing_m: The (row, column) spacing that 3D Slicer reads from a DICOM file, right or wrong.
+        coloured: A function from a frame's index to its strongly coloured pixels. None for grey files.
     """
 
     frames: UInt8[np.ndarray, "frame row column"]
@@ -69,7 +69,7 @@ class ClipStream:
 
     Attributes:
         sector: The scan sector, where it is known and need not be found. The others are as in `Clip`.
-        memo: What a pass over the frames has found, so that the next user of this stream needs none.
+        memo: A cache of what a pass over the frames has found, so that later users need not repeat it.
     """
 
     chunks: Callable[[], Iterator[Clip]]

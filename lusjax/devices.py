@@ -11,9 +11,9 @@ from typing import Any
 import jax
 
 _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# JAX keeps compiled code apart for each value of this.
+# JAX compiles a function anew for each value of this flag.
 _AS_ACCELERATOR = jax.make_user_context(default_value=False)
-_VALUES_AT_ONCE = 2**25  # enough to fill an accelerator's cores, and 128 MB for each array on the way
+_VALUES_AT_ONCE = 2**25  # enough to fill an accelerator's cores, at 128 MB for each intermediate array
 
 
 def default_device() -> jax.Device:

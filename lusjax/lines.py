@@ -9,10 +9,10 @@ from lusjax.sector import Sector
 Point = tuple[float, float]
 Polyline = tuple[Point, ...]
 
-MOST_LINES = 10  # that a zone counts, as white lung does
-# Anything narrower than these shares, of the widest in view and of the sector, is only part of a rib space.
+MOST_LINES = 10  # the highest count of B-lines, which white lung gets
+# A rib space is taken to be at least these shares of the widest one in view, and of the sector.
 NARROWEST_OF_WIDEST, NARROWEST_OF_SECTOR = 0.5, 0.2
-ROOM_FOR_TWO_LINES = 1 / 16  # of the sector: two of the thinnest lines, and as much between them
+ROOM_FOR_TWO_LINES = 1 / 16  # as a share of the sector: two of the thinnest lines and a gap as wide
 
 AERATED, NO_SCAN = "aerated", "no scan"
 FINDINGS = (AERATED, "consolidation", "effusion", "other", NO_SCAN)
@@ -96,16 +96,18 @@ class Summary:
     Attributes:
         finding: One of `FINDINGS`, as a hint. A clip with figures is "aerated", unless a part of it shows
             tissue or fluid. Results of 0.2.0 and earlier have None, and were not checked for doubts either.
-        finding_probabilities: Of each finding but "no scan", for which there are none.
+        finding_probabilities: The probability of each finding. "no scan" has none.
         doubts: Codes of `DOUBTS`. Empty for a clip that was seen well.
-        sliding_seen: The lung slid all along the pleura in some view, and lay still in no long one. None for
-            a picture, a clip too short to tell or the paper's identification. It is no diagnosis.
+        sliding_seen: True if the lung slid all along the pleura in some view, and no long view shows it
+            still. None for a single picture, a clip too short to tell, or the paper's detector. It is no
+            diagnosis.
         assumed_rate_hz: The frame rate that was assumed, if the file states none.
         parts_not_lung: The parts that the figures leave out, since they show no aerated lung.
-        worst_frame: The frame with the highest score, and then count and percent, that lasts for
-            `persistence_s`. With no B-line, the middle frame.
-        b_line_evidence: s²/(1 + s²), for the greatest strength s that lasts. It is no probability.
-        confluent_bands: The worst frame's runs of beams that are too wide for a line.
+        worst_frame: The frame with the highest score that lasts for `persistence_s`. Count and percent break
+            ties. With no B-line, it is the middle frame.
+        b_line_evidence: From 0 to 1, for ranking clips. It is s²/(1 + s²), where s is the greatest lasting
+            strength of a B-line and 1 is its threshold. It is no probability.
+        confluent_bands: How many bands of merged lines the worst frame has.
         a_lines_present: A-lines were found in at least half of the frames that show the pleura.
         pleura_depth_mm: The median depth along the beams from the sector's top, where the scale is known.
     """
@@ -141,14 +143,14 @@ class ClipLines:
 
 
 class RibSpace(NamedTuple):
-    """Its width, and the width of each of its B-lines with whether that is a band, all in beams."""
+    """A rib space's width, and (width, whether it is a band) for each B-line. Widths are in beams."""
 
     width: float
     lines: Sequence[tuple[float, bool]]
 
 
 def worst_rib_space(spaces: Sequence[RibSpace], beams: int) -> tuple[int, float]:
-    """The count and the percent of pleura in the rib space with the greatest `burden`, of so many `beams`.
+    """The count and the percent of pleura covered, in the worst rib space. `beams` is the sector's width.
 
     The consensus counts B-lines between two ribs (Volpicelli et al. 2012, doi:10.1007/s00134-012-2513-4).
     A band that is too narrow to hold two lines counts once.

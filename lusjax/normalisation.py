@@ -19,7 +19,7 @@ class BatchNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "... channel"], batch_mean: BatchMean | None = None) -> Array:
-        """Use the batch's statistics and update the running ones, or, without `batch_mean`, use those."""
+        """In training, give `batch_mean`. Without it, the running statistics are used and not updated."""
         shape, axes = x.shape[-1:], tuple(range(x.ndim - 1))
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_variance = self.variable("batch_stats", "variance", jnp.ones, shape)

@@ -50,7 +50,7 @@ Share = Annotated[float, between(0, 1)]
 
 
 def changed_default(default: Settings, *, formerly: Settings) -> Settings:
-    """A field's default, where earlier releases did what `formerly` does. What they stored keeps that."""
+    """A default that has changed. Settings stored before the field existed get `formerly` instead."""
     return field(default=default, metadata={_FORMERLY: formerly})
 
 
@@ -60,7 +60,7 @@ def merge_settings(default: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def stored_settings(default: Settings, stored: Mapping[str, Any]) -> Settings:
-    """Settings that any release stored. What an earlier one lacks is completed by what it did."""
+    """Read settings that any release stored. A missing key gets the value that earlier releases used."""
     return merge_settings(_former(default), stored)
 
 
@@ -87,7 +87,7 @@ def load_settings(default: Settings, path: Path | str | None) -> Settings:
 
 
 def as_begun(asked: Settings, stored: Mapping[str, Any], today: Any = None, former: Any = None) -> Settings:
-    """`asked`, for resuming what was `stored`. A default that has changed since keeps its stored value."""
+    """The settings with which to resume a `stored` run: `asked`, but with the run's own old defaults."""
     changes = {}
     today = _defaults(asked) if today is None else _values(today)
     former = _former_values(asked, today) if former is None else _values(former)

@@ -1,4 +1,4 @@
-"""Sharing work on many files out over the cores. Threads cannot: h5py and much of NumPy take turns."""
+"""Sharing work on many files out over the cores. Threads would wait on h5py's lock and on the GIL."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ _LEAST_CORES = 4  # With fewer, JAX's own threads keep them busy.
 _MOST_WORKERS = 32
 _BYTES_A_WORKER = 2e9  # twice what one usually takes
 _RUNS_A_WORKER = 4
-_LEAST_ITEMS_A_WORKER = 10  # which repay its start
+_LEAST_ITEMS_A_WORKER = 10  # fewer would not repay the time to start it
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 _function: Callable[[Any], Any]  # of this process, if it is a worker
@@ -27,7 +27,7 @@ def map_in_processes(
     Each process takes runs of neighbouring items, which often share compiled code.
 
     Args:
-        least: Fewer items are done in this process, sooner than others could start.
+        least: With fewer items than this, the work is done here, since starting processes would take longer.
     """
     workers = _workers_for(len(items))
     if workers < _LEAST_CORES or len(items) < least:

@@ -18,18 +18,18 @@ Traces = Inexact[Array, "event time channel"]
 
 @dataclass(frozen=True)
 class Augmentation:
-    """The most of each change. Each example draws its own amounts.
+    """The upper limit of each random change. Each example draws its own amounts.
 
     Attributes:
-        share: Of the examples, which are distorted and masked. That buries the faint differences between
-            events that tell of high aeration, so the others get only noise.
+        share: The share of the examples that are distorted and masked. The rest are spared, because both hide
+            the faint differences between events that mark a well-aerated lung.
         masked_time: The share of the input that is zeroed from its start: 200 of the paper's 1822 samples.
         masked_traces: The share of the traces that are zeroed: 2000 of the paper's 8192.
-        snr_db: The range of the pleural echo's power over white noise, on one channel.
-        delay_periods: An error of the window's place.
+        snr_db: The range of the signal-to-noise ratio: the pleura's echo over white noise, on one channel.
+        delay_periods: The largest error in the window's timing.
         aberration_periods: Root mean square of a smooth delay across the aperture.
-        tilt_db: The gain at 1.5 times the centre frequency over that at half of it.
-        receive_chains: Undeclared hardware.
+        tilt_db: The spectrum's tilt: the gain at 1.5 times the centre frequency over that at 0.5 times it.
+        receive_chains: Filters and faults of a scanner that its files do not declare.
         hidden_elevation: The share of the examples whose probe's height and lens the network is not told.
     """
 
@@ -73,7 +73,7 @@ def white_noise(traces: Traces, snr_db: float | Array, key: Array) -> Traces:
 
 
 def distortion(channels: int, settings: Augmentation, key: Array) -> Complex[Array, "frequency channel"]:
-    """The response of a random delay, aberration and tilt of the spectrum."""
+    """The frequency response of a random delay, aberration and spectral tilt."""
     amounts_key, screen_key = jax.random.split(key)
     aberration, delay, tilt = uniform_draws(amounts_key, (0, 1), (-1, 1), (-1, 1))
     smoothing = ndimage.gaussian_filter1d(np.eye(channels, dtype=np.float32), channels / 10, axis=0)

@@ -15,19 +15,19 @@ Flags = Bool[np.ndarray, " event"]
 Depths = Float[np.ndarray, " event"]
 
 _MOST_UNDER_BRIGHTEST_DB = 35.0
-_STEEPEST = 1.5  # a slope at which the line is taken to leap
-_ECHO_PERIODS = -3, 8  # about the window's lead: the echo itself. Its ringing follows
+_STEEPEST = 1.5  # a steeper slope is a jump to another structure
+_ECHO_PERIODS = -3, 8  # around the pleura's expected time: the echo itself. Its ringing follows
 
 _SHADOW_DB, _SHADOW_REACH_M, _PENUMBRA_M = 7.0, 3e-3, 1.5e-3
 _LIKELY_RIB = 0.6
 _WIDEST_PATCH_M, _PLEURA_STEP_M = 7e-3, 0.5e-3  # a rib is wider
 _WIDEST_RIB_M = 0.016
 _RIB_CURVATURE_PER_M = 55.0
-_FAINT_RINGING = 0.1  # of the echo's amplitude. A foam that rings more gives a less certain curvature
+_FAINT_RINGING = 0.1  # of the echo's amplitude. Louder ringing makes the curvature less certain
 _RIB_ROUGHNESS = 0.1  # root mean square of the slope
 _RIB_HEIGHT_M = 2.5e-3  # at least, over the pleura
 _PLEURA_SLOPE = 0.25  # at most, between two places where it is seen
-_DEEPER_LINE_DB, _DEEPER_LINE_EVENTS = 10.0, 5  # how much fainter and how short it may be, to count
+_DEEPER_LINE_DB, _DEEPER_LINE_EVENTS = 10.0, 5  # a deeper line counts unless fainter or shorter than this
 
 
 def on_one_bright_line(bmode: BMode, echo_m: Depths) -> Flags:
@@ -45,7 +45,7 @@ def wide_runs(flags: Flags, least: int = LEAST_EVENTS) -> list[slice]:
 
 
 def bridged(echo_m: Depths, seen: Flags, x_m: Float[np.ndarray, " event"]) -> tuple[Depths, Flags]:
-    """The line carried straight across short gaps. To leave out an airless patch would raise the percent."""
+    """Interpolate the pleura across short gaps. Leaving out an airless patch would raise the percent."""
     echo_m, seen = echo_m.copy(), seen.copy()
     for left, right in pairwise(sorted(wide_runs(seen, _DEEPER_LINE_EVENTS), key=lambda run: run.start)):
         ends, gap = [left.stop - 1, right.start], slice(left.stop, right.start)
@@ -106,7 +106,7 @@ def clear_of_ribs(
 
 
 def _dimmed(levels_db: Float[np.ndarray, " event"], lit: Flags, step_m: float) -> Flags:
-    """Well under a beam nearby. A curved pleura fades too, but slowly."""
+    """The beams that are much dimmer than one nearby. A curved pleura also fades, but gradually."""
     size = 2 * round(_SHADOW_REACH_M / step_m) + 1
     return levels_db < ndimage.maximum_filter1d(np.where(lit, levels_db, -np.inf), size) - _SHADOW_DB
 
@@ -123,7 +123,10 @@ def _lies_over(line: slice, other: slice, x_m: np.ndarray, echo_m: Depths, echo_
 def _echoes_like_bone(
     window: EchoWindow, powers: np.ndarray, x_m: np.ndarray, wavelength_m: float, first: int, end: int
 ) -> bool:
-    """A rib bulges more than a lung does. And a lung is rough only where sound enters it, so it rings."""
+    """Whether a line looks like bone: it is more curved than a lung, or rough without ringing.
+
+    A lung's surface is rough only where sound enters it, and it then rings.
+    """
     line = window.echoes[:, first:end].mean(axis=2)
     turns = (line[1:] * line[:-1].conj()).sum(axis=1)
     radians_a_period = 2 * np.pi + np.angle((line[:, 1:] * line[:, :-1].conj()).sum())

@@ -19,27 +19,29 @@ from lusjax.compiled import jit
 from lusjax.settings import parse_settings
 
 COVERAGE = 0.9
-_PRIOR_SCANS = 4  # the identity's weight in the fit of a line
+_PRIOR_SCANS = 4  # the regression is drawn towards no correction, as if by this many scans
 _WIDE_COLUMNS = 2 * LEAST_EVENTS * ZOOM
 _CONTRAST_GAINS, _CONTRAST_KNEES = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0), (0.0, 0.1, 0.2, 0.4, 0.8)
-LEAST_SCANS = 9  # with fewer errors, none bounds the next one nine times in ten
+LEAST_SCANS = 9  # the fewest from which a conformal 90% interval can be made
 
 Maps = Sequence[Float[np.ndarray, "below x"]]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Fitted on validation scans.
+    """Turns the network's logits into a map, a percent and its interval. It is fitted on validation scans.
 
     Attributes:
         slope, offset: The probability of air is σ(slope × logit + offset).
-        regressions: (events, slope, offset), from the map's mean to the share of air. A narrow strip's answer
-            leans towards the average lung. A wide scan is surer, so its regression undoes that lean.
-        margins: (events, the interval's reach to each side in points, at a spread of 1). A wider scan
-            averages more of the error away.
+        regressions: (events, slope, offset) of a line from the map's mean to the true share of air, for each
+            width of scan. On a narrow strip the network's answer is biased towards the average lung. A wide
+            scan has less noise, so its line can undo more of that bias.
+        margins: (events, the interval's half-width in points at a spread of 1). It shrinks for wider scans,
+            which average more of the error away.
         conformal: False when there were too few scans for the 90% to hold.
-        contrast: A gain and a knee, in logits, for how far each column of a wide map lies from the median.
-            Each tile hedges, so a deep dip is made deeper. One under the knee is mostly speckle, and shrinks.
+        contrast: (gain, knee), to restore a wide map's lateral contrast, which the network understates. A
+            column's difference from the median, in logits, is multiplied by nearly the gain if it is well
+            above the knee. A smaller difference is mostly speckle, and is shrunk.
     """
 
     slope: float = 1.0
@@ -64,7 +66,7 @@ class Calibration:
         return _share(self.slope * logits + self.offset, *self.regression(logits.shape[1] // ZOOM))
 
     def air(self, logits: Any) -> Array:
-        """The probability of air in a scan's whole map. All its logits move alike, to give it that mean."""
+        """The map of the probability of air. All logits are shifted alike, so that its mean is `share`."""
         scaled = self.slope * jnp.asarray(logits) + self.offset
         if logits.shape[1] >= _WIDE_COLUMNS:
             scaled = _with_contrast(scaled, *self.contrast)
@@ -109,7 +111,7 @@ def _with_contrast(logits: Any, gain: float, knee: float) -> Any:
 
 @jit()
 def _with_mean(logits: Array, share: Array) -> Array:
-    """Bisection finds the shift. One Newton step from there gives it its gradient."""
+    """The map whose logits are shifted to give the mean `share`. A last Newton step carries the gradient."""
     fixed, wanted = jax.lax.stop_gradient((logits, share))
     reach = jnp.abs(fixed).max() + 5
 
@@ -122,11 +124,12 @@ def _with_mean(logits: Array, share: Array) -> Array:
 
 
 def calibrate(logits: Maps, truths: Maps, spreads: Sequence[Any] | None = None) -> Calibration:
-    """Fit all of it to maps that the network was not trained on.
+    """Fit a `Calibration` to maps that the network was not trained on.
 
-    Each doubling of the width is fitted on the scans that are at least as wide, cut to it. A scan's error is
-    that of the line through the others. With too few scans nothing is fitted, and the interval is 0 to 100.
-    With `spreads`, each error counts in multiples of the one that the network expected on that side.
+    A regression and a margin are fitted for widths of 16, 32, 64… events, on the scans that are at least that
+    wide, cut into pieces. Each scan's error is measured with that scan left out of the fit. With too few
+    scans nothing is fitted, and the interval is 0 to 100. With `spreads`, each error is divided by the one
+    that the network expected on that side.
     """
     if len(logits) < LEAST_SCANS:
         return Calibration()
@@ -148,7 +151,8 @@ def calibrate(logits: Maps, truths: Maps, spreads: Sequence[Any] | None = None) 
             for own, (found, true), spread in zip(moments, pieces, expected[wide], strict=True)
         ]
         regressions.append((events, *_line(total)))
-        # Wide scans are few, so their quantile is unsure. Their error is a mean of strips', and no larger.
+        # Wide scans are few, so their quantile is noisy. Averaging strips cannot raise the error, so no
+        # margin may exceed a narrower scan's.
         margins.append((events, min([conformal_margin(errors), *(margin for _, margin in margins)])))
     contrast = _fit_contrast([slope * each + offset for each in logits], truths)
     return Calibration(slope, offset, tuple(regressions), tuple(margins), True, contrast)
@@ -172,7 +176,7 @@ def in_spreads(errors: Any, spread: Float[np.ndarray, " side"]) -> Any:
 
 
 def conformal_margin(errors: Sequence[Float[np.ndarray, " piece"]]) -> float:
-    """The split-conformal quantile of absolute errors. The pieces of one scan share its single vote."""
+    """The split-conformal quantile of absolute errors. Each scan has equal weight, shared by its pieces."""
     flat = np.concatenate(errors)
     order = flat.argsort()
     votes = np.concatenate([np.full(len(pieces), 1 / len(pieces)) for pieces in errors])[order].cumsum()

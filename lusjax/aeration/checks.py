@@ -13,9 +13,9 @@ _LEAST_CONTRAST_DB = 10.0
 _LEAST_OVER_WALL_DB = 6.0
 _LATEST_PEAK_PERIODS = 8
 _MOST_SILENT = 0.25
-_LEAST_AIR_DB = 24.5  # all that the lung returns, over what a wavelength of the wall does
+_LEAST_AIR_DB = 24.5  # the lung's total echo, over the echo of one wavelength of chest wall
 _SURELY_NO_AIR_DB, _NARROW_F_NUMBER = 19.5, 2.5  # a narrower aperture misses part of a tilted pleura's echo
-_THINNEST_WALL_WAVELENGTHS = 16  # a thinner one is hidden by the pleura's own echo, and is no yardstick
+_THINNEST_WALL_WAVELENGTHS = 16  # a thinner wall is lost in the pleura's echo, so gives no reference level
 _FASCIAE_DB = 11.5
 _FILM_UNDER_WALL_DB, _FLUID_UNDER_WALL_DB, _FLUID_UNDER_LUNG_DB = 8.0, 9.0, 54.0
 
@@ -54,7 +54,7 @@ def _depth_profile(
 
 
 def _check_brightness(profile: Float[np.ndarray, " offset"]) -> None:
-    """Without a lung, the network may settle on a fascia. That is no brighter than the fasciae above it."""
+    """Refuse a line that is little brighter than the tissue above it, since it is probably a fascia."""
     over_db = _db(profile[_between(-0.9, 3)].max() / profile[_between(-15, -2.5)].max())
     NotAssessable.unless(
         over_db >= _LEAST_OVER_WALL_DB, "no pleura is seen: no line outshines the tissue above it"
@@ -64,12 +64,14 @@ def _check_brightness(profile: Float[np.ndarray, " offset"]) -> None:
 def check_air(
     profile: Float[np.ndarray, " offset"], window: EchoWindow, lead_periods: int, *, strict: bool
 ) -> None:
-    """Even a little air sends most of a beam back in the end. Soft tissue returns a hundredth of that.
+    """Refuse a scan if the lung's echo is too faint, beside the chest wall's, to come from air.
 
-    The yardstick is the wall just above. Fluid in its place would make any tissue look like air.
+    Even a little air reflects most of a beam, and soft tissue only a hundredth as much. The reference level
+    is the wall just above. Fluid there is dark, and would make any tissue under it look like air.
 
     Args:
-        strict: Otherwise it only backs up a network that has seen air, and refuses what is surely none.
+        strict: Apply the full test. Otherwise a network has already seen air, and only a lung that is surely
+            airless is refused.
     """
     NotAssessable.unless(
         not strict or power_profile(window.echoes).argmax() < lead_periods + _LATEST_PEAK_PERIODS,
@@ -87,9 +89,9 @@ def check_air(
     if dark_db >= _FLUID_UNDER_WALL_DB and _db(returned / darkest) >= _FLUID_UNDER_LUNG_DB:
         NotAssessable.unless(not strict, "a layer without echoes lies over the lung, as an effusion does")
         return
-    # A film of fluid that is too thin to be sure of still shortens the yardstick.
+    # A film of fluid, too thin to count as an effusion, still lowers the reference level. Allow for that.
     over_db = _db(returned / nearby.mean()) - max(dark_db - _FILM_UNDER_WALL_DB, 0)
-    # So does a wall without fasciae, which usually raise its mean well over its speckle.
+    # A wall without fasciae lowers it too, so the reference is at least a set margin over the speckle.
     over_db = min(over_db, _db(returned / darkest) - _FASCIAE_DB)
     f_number = float(np.mean(window.pleura / window.aperture))
     least_db = _LEAST_AIR_DB if strict else _SURELY_NO_AIR_DB - max(_db(f_number / _NARROW_F_NUMBER), 0)
@@ -101,7 +103,7 @@ def check_air(
 
 
 def _check_contrast(window: EchoWindow, lead_periods: int) -> None:
-    """Air reflects nearly everything, so its echo stands far above the tissue's, unless noise buries both."""
+    """Refuse a noisy scan, in which the pleura's echo does not stand well above what comes before it."""
     power = power_profile(window.echoes)
     contrast_db = _db(power.max() / (power[: lead_periods // 2].mean() + 1e-30))
     NotAssessable.unless(
@@ -128,7 +130,7 @@ def check_length(scan: Scan, echo_m: Float[np.ndarray, " event"], lead_periods: 
 
 
 def _check_clipping(scan: Scan, echo_m: Float[np.ndarray, " event"]) -> None:
-    """A flattened echo looks weaker beside what follows it, which is the sign of less air."""
+    """Refuse a clipped echo. It looks weak beside the ringing after it, which would read as less air."""
     top_m, step_m = recorded_m(scan)[0], scan.sound_speed_m_s / scan.sampling_frequency_hz / 2
     first, last = (
         round((depth_m - top_m) / step_m) for depth_m in (echo_m.min(), echo_m.max() + 8 * scan.wavelength_m)

@@ -18,7 +18,7 @@ from lusjax.physics.bmode import BMode
 from lusjax.scan import Truth
 
 _RANGE_DB = 60.0
-_ROWS_STEP = 32  # a picture is deepened by so many at a time, so that probes share compiled code
+_ROWS_STEP = 32  # rows are added in blocks of this many, so that probes share compiled code
 _SPEED_SPREAD = 0.06  # how far the wall's speed of sound may move the pleura's echo, as a share of its depth
 
 WallImage = Float[np.ndarray, "row event"]
@@ -31,10 +31,11 @@ class ChestWallSettings:
     Attributes:
         depth_wavelengths: How deep the picture reaches, in `rows` rows.
         columns_an_event: The picture is stretched sideways by this factor.
-        down, up, precision: The `UNet`'s.
-        least_depth_m: At a frequency so high that it would end above this, the picture gets more rows.
-        findings: It learns ribs, airless lung and fluid, which its training scans must then hold. Physical
-            rules no longer look for the last two.
+        down, up: The UNet's channels at each level, on the way down and on the way up.
+        precision: The type of the convolutions. bfloat16 is for GPUs.
+        least_depth_m: The picture gets more rows if it would otherwise end above this depth.
+        findings: Also learn ribs, airless lung and fluid, which the training scans must then hold. The
+            network then replaces the strict physical checks for the last two.
     """
 
     depth_wavelengths: float = 128.0
@@ -74,8 +75,8 @@ class Segmentation(NamedTuple):
 class ChestWallNet(nn.Module):
     """The UNet gives each pixel the odds that the wall ends there, if it has not ended above.
 
-    So the wall is one piece that hangs from the probe, and the A-lines under the pleura cannot pass for it.
-    Fluid counts as wall, and so does airless lung, under which the wall never ends.
+    So the wall is one unbroken layer from the probe down, and the A-lines under the pleura cannot pass for
+    it. Fluid counts as wall, and so does airless lung, under which the wall never ends.
     """
 
     settings: ChestWallSettings
@@ -106,7 +107,10 @@ class ChestWallNet(nn.Module):
 
 
 def _over_surroundings(grey: Float[Array, "row event"], gap: int) -> Float[Array, "row event 2"]:
-    """Each pixel over the tissue above it, and the same of what lies under it. Bone is dimmer than air."""
+    """The brightness of each pixel, and of what lies under it, relative to the tissue above.
+
+    They help to find ribs, since bone is dimmer than air and casts a shadow.
+    """
     rows = np.arange(len(grey))
     further = rows - rows[:, None]
     above, under = (further >= -3 * gap) & (further <= 0), (further > gap // 4) & (further <= 2 * gap)
@@ -132,10 +136,10 @@ def wall_picture(bmode: BMode, settings: ChestWallSettings) -> WallImage:
 def find_pleura(
     log_wall: Float[np.ndarray, "row event"],
 ) -> tuple[Float[np.ndarray, " event"], Bool[np.ndarray, " event"]]:
-    """The wall's thickness in rows, and whether the pleura is seen. Both are cleared of lone outliers."""
+    """The wall's thickness in rows, and whether the pleura is seen. Both are median-filtered across beams."""
     wall = np.exp(log_wall)
     rows = np.arange(len(wall))[:, None]
-    # Counting only near the crossing keeps a faint doubt far above or below from moving the result.
+    # Only rows near the wall's end count by their probability, so that small errors elsewhere add no bias.
     crossing = (wall > (1 + wall[-1]) / 2).sum(axis=0)
     near = np.clip((wall - wall[-1]) / (1 - wall[-1] + 1e-6), 0, 1)
     thickness = np.where(np.abs(rows - crossing) <= 3, near, rows < crossing).sum(axis=0)
@@ -152,7 +156,10 @@ def beams_on(finding: str, truth: Truth, x_m: Float[np.ndarray, " event"]) -> Bo
 
 
 def echo_depths_m(bmode: BMode, truth: Truth) -> Float[np.ndarray, " event"]:
-    """Where the true pleura's echo is half up in the B-mode, which assumes one speed of sound."""
+    """The depth at which the true pleura's echo reaches half its peak in the B-mode.
+
+    It differs from the true depth, because the B-mode assumes one speed of sound.
+    """
     true_m = np.interp(bmode.x_m, truth.x_m, truth.pleura_z_m)
     step_m, reach_m = bmode.z_m[1] - bmode.z_m[0], _SPEED_SPREAD * true_m.mean() + 2 * bmode.wavelength_m
     shifts_m = np.arange(-reach_m, reach_m, step_m / 4)

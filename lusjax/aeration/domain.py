@@ -13,7 +13,7 @@ from lusjax.errors import NotAssessable
 
 Range = tuple[float, float]
 Kind = Literal["any", "2-D", "3-D", "3-D, unknown elevation"]
-"""Each kind of scan has its own calibration. To a network that is not told the dimensions, all are "any"."""
+"""Each kind of scan has its own calibration. All are "any" if the network is not told the dimensions."""
 
 _SLACK = 0.12  # of a trained range of depths, by which a scan may lie outside it
 _PROBE_SLACKS = {"frequency_mhz": 0.05, "sound_speed_m_s": 0.02, "mean_apodisation": 0.1}
@@ -21,9 +21,10 @@ _OTHER_SLACK = 0.2
 _HEIGHT_SLACK = 1.5  # a factor. It moves the diffuse echo by under 2 dB
 _PULSE_TRAITS = "bandwidth", "pulse_cycles"
 _LEAST_VARIANCE = 3e-4  # of a feature, in any direction
-# The limit is a share of a quantile. The windows beyond it are the noisiest and most distorted augmentations.
+# The limit on unusual echoes is this share of this quantile of the training windows' distances. Only the
+# noisiest and most distorted augmentations lie beyond it.
 _USUAL_QUANTILE, _LIMIT_SHARE = 0.99, 0.95
-_OVER_UNSEEN = 1.05  # The limit also lies so far beyond that quantile of scans that had no part in training.
+_OVER_UNSEEN = 1.05  # the limit is also at least this many times the same quantile of validation scans
 
 
 def kind_of(window: EchoWindow, told: bool) -> Kind:
@@ -42,7 +43,7 @@ def heights_of(windows: Iterable[EchoWindow]) -> Range | None:
 
 
 class Seen(NamedTuple):
-    """One scan's part in a `Domain`. The focus's error is its depth less the pleura's."""
+    """What one training scan adds to a `Domain`. The focus's error is its depth minus the pleura's."""
 
     sequence: Sequence
     pleura_depth_m: float
@@ -51,12 +52,12 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True)
 class Domain:
-    """What a scan's header and its pleura's depth must be like.
+    """The probes, sequences and depths that weights were trained on. Other scans are refused.
 
     Attributes:
-        sequence: That of the first training scan. It is the only one that is accepted, without `probes`.
+        sequence: That of the first training scan. If `probes` is empty, no other is accepted.
         probes: For weights that met several, the range of each of the `Sequence.traits` that matter.
-        height_wavelengths: Of the elements, for weights that were told it.
+        height_wavelengths: The range of the elements' heights, for weights that take it as an input.
     """
 
     sequence: Sequence
@@ -67,7 +68,10 @@ class Domain:
 
     @classmethod
     def of(cls, scans: Iterable[Seen], *, any_probe: bool, any_pulse: bool) -> "Domain":
-        """All that the scans span, for a network that is told the probe, or divides the pulse out."""
+        """The domain that these scans span.
+
+        `any_probe` is for a network that is told the probe, and `any_pulse` for one that equalises the pulse.
+        """
         sequences, depths_m, focus_errors_m = zip(*scans, strict=True)
         traits = [each.traits for each in sequences]
         names = [name for name in traits[0] if any_probe and not (any_pulse and name in _PULSE_TRAITS)]
@@ -110,14 +114,14 @@ class Domain:
 
 
 class UsualEchoes(NamedTuple):
-    """Where the summaries of the training windows lie. A distance over 1 is unlike them all."""
+    """The distribution of the training windows' features. A window at a distance over 1 is unlike them."""
 
     mean: Float[np.ndarray, " feature"]
     whitening: Float[np.ndarray, "feature feature"]
 
     @classmethod
     def fit(cls, summaries: Float[np.ndarray, "window feature"]) -> "UsualEchoes":
-        """The shape comes from every other window, and the limit from the rest."""
+        """Fit the mean and covariance to every other window, and the limit to the rest."""
         shaping, limiting = summaries[::2], summaries[1::2]
         variances, axes = np.linalg.eigh(np.cov(shaping.T))
         whitening = axes / np.sqrt(np.maximum(variances, 0) + _LEAST_VARIANCE)
@@ -125,9 +129,9 @@ class UsualEchoes(NamedTuple):
         return usual.reaching(_LIMIT_SHARE * np.quantile(usual.distances(limiting), _USUAL_QUANTILE))
 
     def taking_in(self, scans: Iterable[Float[np.ndarray, "tile feature"]]) -> "UsualEchoes":
-        """With a limit that nearly all of these scans pass too.
+        """Widen the limit, so that nearly all of these scans pass too.
 
-        Changed copies of a few training scans lie closer together than new scans do.
+        Augmented copies of a few training scans lie closer together than new scans do.
         """
         distances = [np.median(self.distances(tiles)) for tiles in scans] or [0]
         return self.reaching(max(_OVER_UNSEEN * np.quantile(distances, _USUAL_QUANTILE, method="higher"), 1))
@@ -137,7 +141,7 @@ class UsualEchoes(NamedTuple):
         return self._replace(whitening=self.whitening / np.float32(distance))
 
     def distances(self, summaries: Any) -> Float[np.ndarray, " window"]:
-        """Mahalanobis's, in multiples of the limit."""
+        """Mahalanobis distances, in multiples of the limit."""
         return np.linalg.norm((np.asarray(summaries) - self.mean) @ self.whitening, axis=-1)
 
     def check(self, summaries: Float[np.ndarray, "tile feature"]) -> None:

@@ -1,9 +1,8 @@
-"""Dividing the system out of a window, by the pleura's own echo.
+"""Removing the scanner's frequency response from a window, with the pleura's echo as the reference.
 
-The pulse, the transducer, the wall's attenuation and the receiver's filters all multiply every echo's
-spectrum alike. A lung returns nearly all the sound of every frequency, so the spectrum of all that comes
-back from its surface is theirs. What is left after dividing by it is how the lung shares each frequency out
-over time, receivers and events.
+The pulse, the transducer, the wall's attenuation and the receiver's filters multiply every echo's spectrum
+alike. A lung reflects nearly all sound at every frequency, so the spectrum of its surface's echo measures
+that product. Dividing by it leaves only how the lung spreads each frequency over time, receivers and events.
 """
 
 import jax
@@ -14,7 +13,7 @@ from jaxtyping import Array, Complex, Float
 from lusjax.aeration.window import FREQUENCIES, PERIODS
 
 _GATE_PERIODS = -8, -4, 8, 14  # after the pleura's echo: where the gate opens, is open, closes and is shut
-_WEAKEST_DB = 35.0  # under the strongest frequency. What is weaker may be noise, and is not raised
+_WEAKEST_DB = 35.0  # frequencies this far under the strongest may be noise, and are not amplified
 _PULSE_BAND = 0.5, 0.65, 1.25, 1.48  # the corners of the spectrum that every echo is given
 PULSE = np.sin(np.pi / 2 * np.interp(FREQUENCIES, _PULSE_BAND, (0, 1, 1, 0))).astype(np.float32) ** 2
 
@@ -22,7 +21,10 @@ PULSE = np.sin(np.pi / 2 * np.interp(FREQUENCIES, _PULSE_BAND, (0, 1, 1, 0))).as
 def equalise(
     echoes: Complex[Array, "event period channel"], lead_periods: int
 ) -> tuple[Complex[Array, "event period channel"], Float[Array, " frequency"]]:
-    """The echoes of one short pulse that peaks at the end of the lead, and the share of it that was there."""
+    """The echoes as a standard short pulse would give them, and how fully each frequency was restored.
+
+    The pleura's echo then peaks `lead_periods` into the window.
+    """
     traces = jnp.swapaxes(echoes, 1, 2)
     gate = np.interp(np.arange(PERIODS) - lead_periods, _GATE_PERIODS, (0, 1, 1, 0)).astype(np.float32)
     surface = jnp.fft.fft(traces * gate[None, None]).reshape(-1, PERIODS)

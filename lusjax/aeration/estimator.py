@@ -42,9 +42,9 @@ class Aeration:
     It is a pytree whose leaves are the percent, its interval and the map.
 
     Attributes:
-        interval_90: Holds the true percent for nine in ten scans like the weights' validation scans.
+        interval_90: It holds the true percent for nine in ten scans that are like the validation scans.
         map: The probability of air in the band under the flattened pleura.
-        pleura_depth_m: The true depth, as far as the wall's usual speed of sound tells it.
+        pleura_depth_m: The pleura's depth, corrected for the usual speed of sound in a chest wall.
         echo_depth_m: Where the pleura shows in the B-mode.
         dimensions: 2 if the scan was read as a 2-D simulation, and 3 if as real lung. None for weights that
             read all scans alike, as those of 0.2.0 and before do.
@@ -81,7 +81,7 @@ class Prepared(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Where the wall's end echoes on each beam, whether it is seen, and the probability that it is a rib."""
+    """For each beam: the depth of the pleura's echo, whether it is seen, and the probability of a rib."""
 
     echo_m: Float[np.ndarray, " event"]
     seen: Bool[np.ndarray, " event"]
@@ -104,7 +104,7 @@ class WallFinder:
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Call it on a scan. It reads the channel data and the sequence, and never the stored truth."""
+    """Call it on a scan for an `Aeration`. It never reads the truth that a simulated scan stores."""
 
     wall: WallFinder
     network: Luna
@@ -169,7 +169,7 @@ class Estimator:
         return Prepared(window, beams_m, echo_m, wavelength_m, lambda other: cut(standardise(other)))
 
     def kind(self, window: EchoWindow) -> Kind:
-        """What the weights take a window's scan for."""
+        """The kind of the window's scan, which chooses the calibration."""
         return kind_of(window, self.network.settings.elevation)
 
     def read(self, window: EchoWindow) -> Prediction:
@@ -247,7 +247,7 @@ class Estimator:
 
 
 def standardiser(scan: Scan, settings: ChestWallSettings, record_samples: int = 0) -> Standardiser:
-    """Deep enough for a window under the deepest pleura that can be found, and for the record."""
+    """A `Standardiser` that keeps the whole record, and a window under the deepest pleura in the picture."""
     depth_wavelengths = settings.picture_rows(scan.wavelength_m) * settings.row_m(1.0)
     return Standardiser(
         scan, max(depth_wavelengths, record_samples / SAMPLES_A_WAVELENGTH) + WINDOW_WAVELENGTHS

@@ -23,7 +23,7 @@ from lusjax.settings import changed_default
 _FLOOR = 1e-6  # of the pleural echo's power
 _BAND = 0.6, 1.3  # what the wall leaves of the pulse, in multiples of the centre frequency
 _DECADES_A_UNIT = 2.5  # of power, in a magnitude feature
-_BUMPS_PERIODS = (-5, 3), (1, 2), (5, 3), (12, 6), (27, 12)  # centres after the pleura's echo, and widths
+_BUMPS_PERIODS = (-5, 3), (1, 2), (5, 3), (12, 6), (27, 12)  # (delay after the pleura's echo, width)
 _ECHO_PERIODS = 4  # how far from its expected time the pleura's echo is looked for
 _SMOOTHING_EVENTS = 3
 
@@ -34,19 +34,20 @@ Beams = Complex[Array, "event trace beam period"]
 class FeatureSettings:
     """How the receivers become traces, and what each trace carries.
 
-    The less air there is, the rougher the lung's surface is to the beam, and the longer and wider the sound
-    wanders in the foam. The wall's reverberations hide most of that, but like a mirror's echo they hardly
-    change from one event to the next. So differences between events are the plainest sign of the foam.
+    With less air, the lung's surface is rougher to the beam, and sound travels longer and further in the
+    foam. The wall's reverberations hide most of that scattering. But they, like the specular echo, hardly
+    change from one event to the next. So differences between events show the foam best.
 
     Attributes:
         traces: The receivers are split into this many groups. Each is one trace for the operator.
-        beams: How far beside the transmit axis each group listens, at the pleura.
-        beam_unit: Of `beams`. A beam's width is a wavelength times the F-number, and so suits any probe.
-        equalise: Divide the pulse and the receive chain out first.
-        differences: The order and the lag, in events, of each difference of the beams.
+        beams: Each group forms a receive beam at each of these offsets from the transmit axis, at the pleura.
+        beam_unit: The unit of `beams`. A beam's width is a wavelength times the F-number, so "widths" suits
+            any probe.
+        equalise: First divide out the spectrum of the pulse and of the receiver.
+        differences: The (order, lag in events) of each finite difference of the beams between events.
         bands: How many frequency bands each magnitude is given in.
-        parts: The magnitude on single receivers is averaged over this many parts of each group.
-        samples: Over the window.
+        parts: Each group's channels are split into this many parts, and the mean power of each is a feature.
+        samples: How many times the features are sampled over the window.
         spans: The edges, in periods, of the spans that those samples are averaged over. Without any, all are
             kept. The default is finest at the pleura's echo.
     """
@@ -86,15 +87,15 @@ class FeatureSettings:
 
 
 class Traces(NamedTuple):
-    """The fixed features, and the beams that they were made of, levelled on the pleura's echo."""
+    """The fixed features, and the beams that they were made from, aligned on the pleura's echo."""
 
     features: Float[Array, "event trace time feature"]
     beams: Beams
 
 
-@jax.default_matmul_precision("highest")  # A GPU's usual rounding is as loud as a healthy lung's ringing.
+@jax.default_matmul_precision("highest")  # A GPU's rounding error is as loud as a healthy lung's ringing.
 def trace_features(window: EchoWindow, settings: FeatureSettings, lead_periods: int) -> Traces:
-    """Log magnitudes under the pleura's echo, the first beam's phase against it, and the silent share.
+    """Log magnitudes and a phase, both relative to the pleura's echo, and the share of silent channels.
 
     None depends on the gain or the polarity.
     """
@@ -133,12 +134,12 @@ def trace_features(window: EchoWindow, settings: FeatureSettings, lead_periods: 
 def levels(
     powers: Float[Array, "*trace sample n"], settings: FeatureSettings
 ) -> Float[Array, "*trace time n"]:
-    """Powers under the pleura's echo, averaged over each span and scaled to about 1."""
+    """Log powers relative to the pleura's echo, averaged over each span and scaled to about 1."""
     return 1 + jnp.log10(settings.pooling @ powers + _FLOOR) / _DECADES_A_UNIT
 
 
 def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
-    """What the segmentation tells of each event, each scaled to about 1."""
+    """Each event's F-number, focusing error, defocus and pleural slope, each scaled to about 1."""
     f_number = window.pleura / window.aperture
     focus_miss = (window.focus - window.pleura) / 10
     defocus = jnp.abs(focus_miss) / f_number**2
@@ -147,7 +148,7 @@ def segmentation_features(window: EchoWindow) -> Float[Array, "event 4"]:
 
 
 def probe_features(window: EchoWindow) -> Float[Array, "event 5"]:
-    """What a network for any probe must know besides, each scaled to about 1."""
+    """Each event's frequency, depth, beam spacing and tilt, so that one network can serve many probes."""
     f_number = window.pleura / window.aperture
     tilt = jnp.asarray(jnp.gradient(window.pleura)) / window.spacing
     features = [
@@ -161,9 +162,9 @@ def probe_features(window: EchoWindow) -> Float[Array, "event 5"]:
 
 
 def elevation_features(window: EchoWindow) -> Float[Array, "event 5"]:
-    """Of the beam across the scan's plane, each scaled to about 1. All are 0 for a 2-D simulation.
+    """Features of the elevation beam, each scaled to about 1. All are 0 for a 2-D simulation.
 
-    The probe sums over that beam, which averages the foam's diffuse echo away, and not the mirror's.
+    The probe sums the echo over that beam, which weakens the foam's diffuse echo but not the specular one.
     """
     known, wavelength_m = window.height > 0, SOUND_SPEED_M_S / 1e6 / window.frequency_mhz
     height = jnp.where(known, window.height, USUAL_ELEVATION.height_m / wavelength_m)
@@ -181,7 +182,7 @@ def elevation_features(window: EchoWindow) -> Float[Array, "event 5"]:
 
 
 def time_features(settings: FeatureSettings, lead_periods: int) -> Float[Array, "time bump"]:
-    """Bumps that tell each time how long after the pleura's echo it is."""
+    """A positional encoding: Gaussian bumps at several delays after the pleura's echo."""
     periods = settings.pooling @ np.arange(settings.samples)[:, None] * PERIODS / settings.samples
     centres, widths = np.array(_BUMPS_PERIODS).T
     return jnp.asarray(np.exp(-(((periods - lead_periods - centres) / widths) ** 2) / 2))
@@ -190,17 +191,17 @@ def time_features(settings: FeatureSettings, lead_periods: int) -> Float[Array, 
 def _phases(
     axial: Complex[Array, "event trace time"], line: Complex[Array, "event period"]
 ) -> Float[Array, "event trace time 2"]:
-    """`axial` against the phase of the pleura's echo in `line`, at the square root of its magnitude."""
+    """`axial` relative to the phase of the pleura's echo in `line`, with its magnitude square-rooted."""
     echo = jnp.sum(line * _power(line), axis=1)[:, None, None]
     turned = axial * jnp.conj(echo) / (jnp.abs(echo) + 1e-20) / (_power(axial) + _FLOOR) ** 0.25
     return jnp.stack([turned.real, turned.imag], axis=-1)
 
 
 def _aligned(beams: Beams, pleura: Float[np.ndarray, " event"], lead_periods: int) -> Beams:
-    """Level the pleura's echo in phase, and put it at the end of the lead.
+    """Shift each event in time, so that the pleura's echo lines up at `lead_periods`.
 
-    The segmentation's small wiggles are undone first. The delay that replaces them is too smooth to take the
-    surface's roughness away with it. Delays are in periods.
+    The window follows the segmentation, whose small errors are undone first. The delays that replace it are
+    smooth, so the surface's real roughness stays in the echoes. Delays are in periods.
     """
     spectra, events, periods = jnp.fft.fft(beams), np.arange(len(beams)), np.arange(PERIODS) - lead_periods
 
@@ -226,7 +227,7 @@ def _aligned(beams: Beams, pleura: Float[np.ndarray, " event"], lead_periods: in
 
 
 def difference(values: Array, order: int, lag: int) -> Array:
-    """Along the events, at the level of white noise. The outermost events take their neighbours'."""
+    """A finite difference along the events, scaled so that white noise keeps its level. Edges repeat."""
     for _ in range(order):
         values = values[lag:] - values[:-lag]
     ends = [(order * lag // 2, (order * lag + 1) // 2)] + [(0, 0)] * (values.ndim - 1)
@@ -238,7 +239,7 @@ def _power(signal: ArrayLike) -> Array:
 
 
 def complex_einsum(subscripts: str, signal: ArrayLike, weights: ArrayLike) -> Array:
-    """Made of real ones, which a CPU does several times faster."""
+    """A complex `einsum` made of real ones, which a CPU does several times faster."""
     inputs, output = subscripts.split("->")
     both = jnp.stack([jnp.real(weights), jnp.imag(weights)], axis=-1)
     real, imaginary = (

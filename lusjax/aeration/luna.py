@@ -40,7 +40,7 @@ _SUMMARY_TIMES = 3
 _ELEVATION_CHANNELS = 8
 _MOST_LOG_SPREAD = 10.0  # far beyond any interval, and it keeps a wild step's loss finite
 _LEAST_SPREAD = (
-    0.2  # No side of an interval shrinks to nothing, where a small miss would count as a huge one.
+    0.2  # A floor on each side's spread. Errors are divided by it, so near 0 a small miss would be huge.
 )
 _SELDOM_ASTRAY = -3.0  # as a logit, so that a network that has learnt little does not refuse every scan
 _TILES_AT_ONCE = 4  # of one scan
@@ -53,11 +53,11 @@ class Prediction(NamedTuple):
     """What the network makes of a window. Without `doubt`, all but the logits are constant.
 
     Attributes:
-        logits: Of air, at each pixel of the band under the flattened pleura.
+        logits: The logit of air at each pixel of the band under the flattened pleura.
         spread: How far below and how far above its percent the truth may lie, in multiples of a usual error.
         astray: The logit that the window follows a rib or a bronchus, and not the pleura.
-        alveolus: The logarithm of the alveolar size over a usual one. It is learnt only as an aid.
-        summary: The features' means, by which a window is told to be unlike the training data.
+        alveolus: The logarithm of the alveolar size over a usual one. It is only an auxiliary target.
+        summary: The means of the input features, used to detect windows unlike the training data.
     """
 
     logits: Map
@@ -74,21 +74,23 @@ class LunaSettings:
     Attributes:
         events: How many events it sees at once. A wider scan is covered by overlapping tiles.
         lead_periods: How long before the pleura's echo the window starts.
-        segmentation: Without it, the window follows the transmit focus.
-        channels, modes, layers, output_modes: The `TemporalFNO`'s. With no layers, there is no operator.
-        rows: Of the UNet's plane, whose columns are the events. The traces share them equally.
-        down, up, precision, narrowing: The `UNet`'s.
-        receivers: The channels are averaged into so many, and the network is told the probe's geometry, so
-            that it can learn many probes. With 0 it learns one.
-        filters: How many `EchoFilters` it learns, beside the fixed features.
-        doubt: It learns how wrong it is likely to be, and refuses windows that are not on a pleura, or are
-            unlike those of its training.
-        elevation: It is told a scan's dimensions, and the probe's height and lens, and is calibrated for each
-            kind of scan. In 3-D, its `doubt` has a size for each side. Otherwise it reads all scans alike.
-        members: So many networks learn side by side, each from its own random start, and are averaged.
-        record_samples: The window also holds so many samples of the whole record, from the probe's face on.
-            The operator then reads that, as in the paper. `features`, `filters`, `doubt` and `members` then
-            have no part.
+        segmentation: The window follows the segmented pleura. If false, it follows the transmit focus.
+        channels, layers: The Fourier neural operator's width and depth. With 0 layers it is left out.
+        modes, output_modes: How many Fourier modes each of its layers keeps, and how many it puts out.
+        rows: The height of the UNet's input, whose columns are the events. The traces share the rows equally.
+        down, up: The UNet's channels at each level, on the way down and on the way up.
+        precision: The type of the convolutions. bfloat16 is for GPUs.
+        narrowing: On the way up, each level's second convolution halves the channels.
+        receivers: The channels are averaged into this many, and the probe's geometry becomes an input, so
+            that one network can learn many probes. With 0 it learns a single probe.
+        filters: How many filters of the echoes it learns, beside the fixed features.
+        doubt: Also learn the likely error, and refuse windows that are not on a pleura or are unlike the
+            training data.
+        elevation: The scan's dimensions and the probe's height and lens become inputs, and 2-D and 3-D scans
+            are calibrated apart. In 3-D, the interval's two sides then get their own sizes.
+        members: The size of the ensemble. Each network has its own random start, and they are averaged.
+        record_samples: If above 0, the operator reads this many samples of the whole record, from the probe's
+            face on, as in the paper. `features`, `filters`, `doubt` and `members` are then ignored.
     """
 
     events: Annotated[int, between(1, 4096)] = 16
@@ -130,8 +132,8 @@ class Luna(nn.Module):
     """The temporal operator on each trace, joined with the segmentation, then the spatial UNet.
 
     Attributes:
-        own: A network in place of all that, which is called as this one is. Its map may have any size, and is
-            resized. Of the settings, only those of the window and `rows` then count.
+        own: Your own network, which replaces all of that and takes the same arguments. Its map may have any
+            size, and is resized. Only `rows` and the settings of the window then apply.
     """
 
     settings: LunaSettings
@@ -143,7 +145,7 @@ class Luna(nn.Module):
 
     @property
     def doubts(self) -> bool:
-        """Whether it gives more than a map."""
+        """Whether it also predicts its own error, and whether the window is off the pleura."""
         return self.settings.doubt and self.own is None and not self.settings.record_samples
 
     def read(self, window: EchoWindow, batch_mean: BatchMean | None = None) -> Prediction:
@@ -231,7 +233,7 @@ class Luna(nn.Module):
         log_spread, astray, alveolus = head(hidden)
         spread = jnp.full(2, jnp.exp(jnp.minimum(log_spread, _MOST_LOG_SPREAD)))
         if size.elevation:
-            # A 3-D lung of over half air is nearly a mirror, which bounds its percent on one side only.
+            # A 3-D lung of over half air is nearly a mirror, so its echo bounds the percent on one side only.
             answer = jax.lax.stop_gradient(4 * nn.sigmoid(logits).mean() - 2)
             clues = jnp.stack([answer, answer**2, log_spread, *told.mean(axis=0)])
             sides = nn.Dense(2, kernel_init=nn.initializers.zeros, name="sides")(clues)
@@ -239,7 +241,7 @@ class Luna(nn.Module):
         return Prediction(logits, spread, astray, alveolus, summary)
 
     def initial_variables(self, key: Array, channels: int | None = None) -> dict:
-        """Only a network of one's own may depend on the number of `channels`."""
+        """Fresh variables. The number of `channels` matters only to a user's own network."""
         return jax.jit(self.init)(key, self.blank_window(channels))
 
     def blank_window(self, channels: int | None = None) -> EchoWindow:

@@ -1,4 +1,4 @@
-"""What a scanner does to its echoes and no file declares: drawn at random, to train LUNA to ignore it."""
+"""Random filters and faults of a receiver, which no file declares. LUNA is trained to ignore them."""
 
 from typing import Annotated
 
@@ -18,17 +18,17 @@ _MOST_ELEMENTS = 256  # of an aperture. A wider one's errors are drawn for group
 
 @checked
 class ReceiveChains:
-    """The most of each change. Each example draws its own amounts. Frequencies are over the centre's.
+    """The upper limit of each random change. Frequencies are in multiples of the centre frequency.
 
     Attributes:
-        share: Of the examples, which pass through a chain.
+        share: The share of the examples that pass through a receive chain.
         low_edge, high_edge: The ranges of a band-pass filter's edges at -6 dB.
-        response_db: The gain of the transducer at 1.5 over that at 0.5, either way.
-        extra_cycles: By which the pulse is longer than its scan says.
-        dispersion_periods: The delay at 1.5 less that at 0.5, either way.
-        depth_gain_db: From the window's start to its end.
+        response_db: The transducer's gain at 1.5 over its gain at 0.5, of either sign.
+        extra_cycles: How much longer the pulse is than its scan says.
+        dispersion_periods: The delay at 1.5 minus the delay at 0.5, of either sign.
+        depth_gain_db: The rise in gain from the window's start to its end.
         element_gain_db, element_delay_periods: Root mean squares of each element's own error.
-        dead_share: Of the elements.
+        dead_share: The share of the elements that are dead.
     """
 
     share: Share = changed_default(0.5, formerly=0.0)
@@ -50,7 +50,7 @@ class ReceiveChains:
 
 
 def chain_response(chains: ReceiveChains, key: Array) -> Complex[Array, " frequency"]:
-    """Of a random filter, transducer and longer pulse together. None moves the echo."""
+    """The response of a random filter, transducer and longer pulse together. None of them moves the echo."""
     ranges = chains.low_edge, chains.high_edge, _EDGE_WIDTHS, _EDGE_WIDTHS, (-1, 1), (0, 1), (-1, 1)
     low, high, low_width, high_width, slope, longer, dispersed = uniform_draws(key, *ranges)
     offsets = FREQUENCIES - 1

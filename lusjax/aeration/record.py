@@ -1,4 +1,4 @@
-"""The paper's temporal operator, which reads the whole record and no feature of ours (its section 4.3)."""
+"""The paper's temporal operator, of its section 4.3. It reads the whole record, without our features."""
 
 import math
 
@@ -13,7 +13,7 @@ from lusjax.aeration.window import SAMPLES_A_WAVELENGTH, EchoWindow
 from lusjax.devices import on_cpu
 
 _ACCELERATOR_EVENTS = 32  # that are read at once
-_RANGE = 1e3  # of amplitudes under the strongest, 60 dB. Above that they are compressed, as in a B-mode
+_RANGE = 1e3  # amplitudes within 60 dB of the strongest are log-compressed, as in a B-mode
 
 
 class RecordOperator(nn.Module):
@@ -36,7 +36,8 @@ class RecordOperator(nn.Module):
             inputs = jax.vmap(trace_inputs)(rf.swapaxes(1, 2), pleura if self.segmentation else None)
             return None, operator(inputs)
 
-        # A few events at a time, and again for the gradient: one layer of the paper's whole scan takes 2 GB.
+        # Events are read a few at a time and recomputed for the gradient, since one layer of the paper's
+        # whole scan takes 2 GB.
         read_all = nn.scan(nn.remat(read_events), variable_broadcast="params", split_rngs={"params": False})
         record, events = window.record / (jnp.abs(window.record).max() + 1e-30), len(window.record)
         at_once = 1 if on_cpu() else math.gcd(events, _ACCELERATOR_EVENTS)

@@ -51,7 +51,7 @@ class Sequence:
 
     @property
     def traits(self) -> dict[str, float]:
-        """The same, with the lengths in wavelengths."""
+        """The sequence's fields, with the lengths in wavelengths."""
         wavelength_mm = self.sound_speed_m_s / self.frequency_mhz / 1e3
         lengths_mm = {
             "pitch": self.pitch_mm,
@@ -75,11 +75,14 @@ class Sequence:
 
 
 class Standardiser:
-    """To the firing elements' RF, left to right, at four samples a period, with no offset and a peak near 1.
+    """Puts scans of one sequence into the form that the networks read.
+
+    That is the RF of the firing elements, left to right, at four samples a period, with no DC offset and a
+    peak near 1.
 
     Each record starts as the pulse leaves the face, and is cut or padded with zeros to `depth_wavelengths`.
     So all scans of one sequence and width share their compiled code. An event that was fired inverted, or
-    more weakly than the others, is made like them.
+    more weakly than the others, is scaled to match them.
 
     It is planned on one scan, which it may refuse. The call is linear, and the data may be traced.
     """

@@ -12,7 +12,7 @@ from lusjax.errors import SettingsError
 
 Signals = Float[Array, "*trace time channel"]
 
-_KNOTS = np.linspace(0.6, 1.4, 6)  # in centre frequencies. Between them, the weights are blended
+_KNOTS = np.linspace(0.6, 1.4, 6)  # in centre frequencies. The weights are interpolated between them
 
 
 def fourier_basis(samples: int, modes: int) -> Float[np.ndarray, "2 mode time"]:
@@ -54,9 +54,9 @@ class SpectralLayer(nn.Module):
 
 
 class EchoFilters(nn.Module):
-    """A complex matrix for each frequency mixes the beams, and their changes from one event to the next.
+    """Learnt filters of the beams and of their differences between events: a complex matrix a frequency.
 
-    It gives the level of each result, as the fixed features give those of fixed beams and bands.
+    The output is each filter's log power, on the same scale as the fixed features.
     """
 
     filters: int

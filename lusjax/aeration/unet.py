@@ -42,7 +42,7 @@ class UNet(nn.Module):
     Attributes:
         down: The channels at full size, and after each halving.
         up: The channels after each doubling, which is joined with the level's own features.
-        precision: Of the convolutions. bfloat16 is for GPUs; weights and the result stay in float32.
+        precision: The type of the convolutions. bfloat16 is for GPUs; weights and the result stay in float32.
         narrowing: On the way up, a level's second convolution halves the channels, except at full size.
     """
 

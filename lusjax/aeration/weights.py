@@ -41,7 +41,7 @@ def estimator_of(bundle: Weights, own: nn.Module | None = None) -> Estimator:
 
 
 def by_kind(weights: Weights, name: str) -> dict[Kind, Any]:
-    """A part of the header that each kind of scan has its own of. Before 0.3.0, one served all."""
+    """An entry of the header, for each kind of scan. Weights before 0.3.0 have one for all kinds."""
     return weights.metadata.get(f"{name}_by_kind") or {"any": weights.metadata[name]}
 
 
@@ -53,7 +53,7 @@ def wall_finder_of(weights: Weights) -> WallFinder:
 
 
 def bundled(luna: Weights, wall: Weights, usual: Mapping[Kind, UsualEchoes], **metadata: Any) -> Weights:
-    """LUNA's weights with the chest wall network that it was trained behind: one file is the pipeline."""
+    """The whole pipeline's weights: LUNA's, and those of the chest wall network that it trained with."""
     inner: Mapping[str, Any] = {"architecture": wall.architecture, "metadata": wall.metadata}
     variables = {**luna.variables, "chestwall": wall.variables}
     if usual:
@@ -74,7 +74,7 @@ def unbundled(bundle: Weights) -> tuple[Weights, Weights]:
 
 
 def usual_echoes_of(bundle: Weights) -> dict[Kind, UsualEchoes]:
-    """For each kind of scan, if the weights have any."""
+    """The training echoes' distribution for each kind of scan, if the weights store it."""
     stored = bundle.variables.get("usual", {})
     kinds: dict[Kind, Any] = {"any": stored} if "mean" in stored else stored  # as in `by_kind`
     return {kind: UsualEchoes(**each) for kind, each in kinds.items()}

@@ -24,15 +24,15 @@ FREQUENCIES = 1 + np.fft.fftfreq(PERIODS).astype(np.float32)
 
 
 class EchoWindow(NamedTuple):
-    """Lengths are in wavelengths.
+    """The delayed echoes around the pleura, with each event's geometry. Lengths are in wavelengths.
 
     Attributes:
-        echoes: The analytic signal once a period, which holds 0.5 to 1.5 times the centre frequency.
+        echoes: The analytic signal, sampled once a period. That holds 0.5 to 1.5 times the centre frequency.
         pleura: The depth that the window follows.
         focus: The transmit focus's depth.
         aperture: The width of the receivers together.
         spacing: From one event's beam to the next.
-        frequency_mhz: The centre frequency. Alveoli do not scale with it.
+        frequency_mhz: The centre frequency, which is needed because alveoli do not scale with the wavelength.
         dimensions: 2 for a simulation in the scan's plane alone, and otherwise 3.
         height, lens: The elements' height, and the depth at which their lens focuses. 0 where not known.
         record: The whole record after receive delays, as [event, sample, channel], for a network that asks
@@ -55,7 +55,7 @@ class EchoWindow(NamedTuple):
         return EchoWindow._make(None if part is None else part[events] for part in self)
 
     def pooled(self, receivers: int) -> "EchoWindow":
-        """With neighbouring channels averaged, so that any aperture has so many. 0 keeps them all."""
+        """Average neighbouring channels, down to `receivers` of them. 0 keeps them all."""
         if not receivers:
             return self
 
@@ -94,7 +94,7 @@ def beam_powers(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np
 
 
 def power_profile(echoes: Complex[np.ndarray, "event period channel"]) -> Float[np.ndarray, " period"]:
-    """The same over all beams. Its peak is the pleura's echo."""
+    """The mean power over all channels and beams. Its peak is the pleura's echo."""
     return beam_powers(echoes).mean(axis=0)
 
 

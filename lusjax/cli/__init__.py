@@ -25,7 +25,8 @@ import typer
 from lusjax.errors import LusjaxError, SettingsError
 
 _DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.+?)'")
-_OBJECTS_A_COLLECTION = 50_000  # At Python's 700, importing and tracing spend a tenth of their time on it.
+# At Python's default of 700, collecting garbage takes a tenth of the time to import and trace.
+_OBJECTS_A_COLLECTION = 50_000
 
 
 def build_app() -> typer.Typer:

@@ -18,7 +18,7 @@ Dimensions = Annotated[
         min=2,
         max=3,
         metavar="2|3",
-        help="2 for scans from a 2-D simulator. By default 3, unless a scan says that it is from one.",
+        help="2 for scans from a 2-D simulator. By default 3, unless the scan says that it is 2-D.",
     ),
 ]
 

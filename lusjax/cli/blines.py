@@ -37,7 +37,7 @@ def command(
     exams: Annotated[
         Path | None,
         Option(
-            metavar="TABLE", help="A CSV or .xlsx table of file, zone, exam, patient and visit, to total."
+            metavar="TABLE", help="A CSV or .xlsx table of file, zone, exam, patient and visit, for totals."
         ),
     ] = None,
     zones: Annotated[

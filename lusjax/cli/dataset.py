@@ -17,13 +17,13 @@ def command(
         int | None, typer.Option(help="Fewer than the default 128 make narrower strips.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
-    dimensions: Annotated[int | None, typer.Option(help="2 (the default), or 3.")] = None,
+    dimensions: Annotated[int | None, typer.Option(help="The lung's dimensions: 2 (the default) or 3.")] = None,
     lungs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep solved 3-D lungs here, for other runs.")
     ] = None,
     only_lungs: Annotated[
         bool,
-        typer.Option("--only-lungs", help="Solve the lungs, as on a GPU, and leave the scans for later."),
+        typer.Option("--only-lungs", help="Only solve the 3-D lungs into --lungs, and make no scans."),
     ] = False,
     shard: Shard = "0/1",
     config: Annotated[

@@ -60,7 +60,7 @@ def lines(
         Path | None,
         Option(exists=True, help="Score another detector's boxes: a COCO file, or a folder of YOLO files."),
     ] = None,
-    min_confidence: Annotated[float, Option(help="Predicted boxes below this are no lines.")] = 0.25,
+    min_confidence: Annotated[float, Option(help="Ignore predicted boxes of lower confidence.")] = 0.25,
     method: Method = None,
     weights: Weights = None,
     config: Config = None,
@@ -133,13 +133,13 @@ def protocol(
     noise: Annotated[
         float, Option(min=0, max=255, help="White noise to add to the phantoms: its σ in grey levels.")
     ] = 0,
-    folds: Annotated[int, Option(help="How many parts the patients are dealt into.")] = 3,
-    repeats: Annotated[int, Option(help="How many times they are dealt.")] = 2,
+    folds: Annotated[int, Option(help="How many folds the patients are split into.")] = 3,
+    repeats: Annotated[int, Option(help="How many times the cross-validation is repeated.")] = 2,
     depth: Annotated[
-        list[int] | None, Option(help="A depth to train and test. Repeatable. By default, each one.")
+        list[int] | None, Option(help="A number of layers to train and test. Repeatable. Default: all.")
     ] = None,
     cauchy_weight: Annotated[
-        list[float] | None, Option(help="A λ to train with. Repeatable. By default, 0.01 and 0.")
+        list[float] | None, Option(help="The Cauchy term's weight, λ. Repeatable. Default: 0.01 and 0.")
     ] = None,
     recipe: Annotated[
         Path | None, Option(metavar="TOML", help="Settings of `lusjax train`, in place of the compact ones.")
@@ -211,7 +211,7 @@ def aeration(
         bool, Option(help="Also score each scan through filters and hardware that it does not declare.")
     ] = True,
     against: Annotated[
-        str | None, Option(metavar="WEIGHTS", help="Other weights, to give their error on the same scans.")
+        str | None, Option(metavar="WEIGHTS", help="Other weights to score on the same scans.")
     ] = None,
     dimensions: Dimensions = None,
 ) -> None:

@@ -1,8 +1,8 @@
-"""The echo from under a row, with a gradient that costs about three more runs.
+"""The echo of the medium below a row, with a hand-written adjoint that costs about three more runs.
 
 Differentiating `scheme.step` automatically costs twenty. Here the adjoint wave is stepped backwards as
-cheaply as the wave itself, and the two are multiplied only every few steps, which loses nothing when both are
-band-limited. It is for the plainest scheme: second order, linear, and with no relaxation.
+cheaply as the wave itself. The two are multiplied only every few steps, which loses nothing if both are
+band-limited. Only the simplest scheme is covered: second order, linear, and without relaxation.
 """
 
 from functools import partial
@@ -40,12 +40,12 @@ class _Adjoint(NamedTuple):
 def echo_rows(
     medium: Maps, grid: Grid, signal: Float[Array, "step x"], row: int, every: int
 ) -> Float[Array, "step x"]:
-    """Push on the top of `row` with `signal`, and give the pressure there that is not the push's own.
+    """Apply `signal` as a force on the top of `row`, and return the pressure there without the source's.
 
-    A force's own pressure is odd about its plane, so the mean of the two sides holds the echo alone.
+    The source's own pressure has opposite signs on its two sides, so their mean is the echo alone.
 
     Args:
-        every: The gradient in the medium is summed over one step in so many. It is exact while the highest
+        every: The gradient in the medium is summed over one step in this many. It is exact while the highest
             frequencies of the signal and of the cotangent add up to less than the rate of those steps.
     """
     assert grid.order == 2 and not grid.relaxations and medium.b_over_a is None
@@ -84,7 +84,7 @@ def _forward(layout: _Layout, every: int, given: Coefficients, pushes: Array) ->
 
 
 def _backward(layout: _Layout, every: int, kept: tuple, cotangents: Array) -> tuple[Coefficients, Array]:
-    """Each chunk is run again from its start, keeping what the first step of each group needs."""
+    """Recompute each chunk from its start, keeping the fields only at the first step of each group."""
     given, pushes, starts = kept
     step, step_back = partial(_step, layout, given), partial(_step_back, layout, given)
 

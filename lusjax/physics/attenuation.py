@@ -28,12 +28,12 @@ class Relaxation:
 
     @property
     def rates(self) -> Float[np.ndarray, " mechanism"]:
-        """The share of the way to the strain that each mechanism goes in one step."""
+        """Each mechanism's low-pass coefficient: the share by which it nears the strain in a step."""
         spread = np.geomspace(0.4, 3, self.mechanisms) if self.mechanisms != 1 else np.ones(1)
         return -np.expm1(-2 * np.pi * self.frequency_hz * spread * self.step_s)
 
     def responses(self, frequency_hz: np.ndarray) -> Complex[np.ndarray, "frequency mechanism"]:
-        """Each mechanism's answer to a strain of exp(2πi f t)."""
+        """Each mechanism's response to a strain of exp(2πi f t)."""
         delay = np.exp(-2j * np.pi * frequency_hz * self.step_s)[:, None]
         return self.rates / (1 - (1 - self.rates) * delay)
 
@@ -63,7 +63,10 @@ class Relaxation:
         return jnp.stack([1 / jnp.asarray(speed_m_s), *(strength / speed_m_s for strength in strengths)])
 
     def wavenumber_terms(self, frequency_hz: np.ndarray) -> Complex[np.ndarray, "frequency term"]:
-        """Times `slownesses`, the k of exp(2πi f t − ikz), to first order in the loss. f may be complex."""
+        """Multiplied by `slownesses`, these give the k of exp(2πi f t − ikz), to first order in the loss.
+
+        The frequency may be complex.
+        """
         terms = np.c_[np.ones(len(frequency_hz)), (self.responses(frequency_hz) - self._stiffening) / 2]
         return 2 * np.pi * frequency_hz[:, None] * terms
 

@@ -20,8 +20,8 @@ class BeamformSettings:
     Attributes:
         f_number: The receive aperture is at most the depth over this. With 0, every channel always counts.
             By default it is 1.5 times the pitch in wavelengths, and at least 1.
-        gain_db_cm_mhz: Time-gain compensation: the one-way attenuation that is made up for, to at most 40 dB.
-        dynamic_range_db: The grey scale's reach below the brightest pixel.
+        gain_db_cm_mhz: Time-gain compensation: the one-way attenuation to make up for, by at most 40 dB.
+        dynamic_range_db: How far below the brightest pixel the grey scale reaches.
     """
 
     f_number: float | None = None

@@ -45,7 +45,7 @@ class BMode:
         return np.clip(np.asarray(picture.resize((columns, rows), Image.Resampling.BICUBIC)), 0, 1)
 
     def to_clip(self) -> Clip:
-        """One frame of square pixels, about λ/3 wide. It starts at the probe, black down to the record."""
+        """A clip of one frame, in square pixels about λ/3 wide. Any depth above the record is black."""
         left, right, bottom, top = self.extent_m
         finest_m = max(self.wavelength_m / 3, max(right - left, bottom) / _MAX_SIDE)
         columns = max(round((right - left) / finest_m), 1)
@@ -80,7 +80,7 @@ def log_compress(amplitude: Float[Array, "*pixel"], dynamic_range_db: float = 60
 
 
 class ScanConverter:
-    """Lines, ordered left to right, to a picture. Even vertical ones are a picture as they stand.
+    """Resamples scan lines, ordered left to right, to a picture. Evenly spaced upright lines are kept as is.
 
     The call is linear, and works under `jit`, `vmap` and `grad`.
 

@@ -15,7 +15,7 @@ from lusjax.scan import Probe, Scan, Transmits
 
 
 class Apertures(NamedTuple):
-    """Each event's receivers as its beam sees them. Lengths are in samples: the way that sound goes in one.
+    """The receivers' positions relative to each event's beam, in the distance that sound goes in a sample.
 
     Attributes:
         along: How far ahead of the beam's origin each receiver is.
@@ -42,7 +42,7 @@ class Apertures(NamedTuple):
 
 
 def samples_a_metre(scan: Scan) -> float:
-    """How many samples of `to_rf` sound takes to go a metre."""
+    """How many samples of `to_rf` pass while sound travels a metre."""
     return upsampling(scan) * scan.sampling_frequency_hz / scan.sound_speed_m_s
 
 
@@ -105,7 +105,7 @@ def apply_delays(
 
 
 def delay_channels(scan: Scan, depths_m: ArrayLike | None = None) -> Float[Array, "event depth channel"]:
-    """RF after receive delays, LUNA's input: the echo of a point on a beam's axis is level across channels.
+    """RF after receive delays, LUNA's input: an echo from a beam's axis is aligned across channels.
 
     Args:
         depths_m: Along the beams, as [depth], or as [event, depth] for a window that follows the pleura.

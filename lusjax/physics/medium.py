@@ -11,7 +11,8 @@ from jaxtyping import Array, ArrayLike, Float, Shaped
 from lusjax.physics.attenuation import Relaxation
 from lusjax.physics.surfaces import air_and_release
 
-_FIRST_LOSS, _FURTHER_LOSS = 0.2, 0.9  # shape the blend so that a share of air reflects about that share
+# Chosen so that a cell with some share of air reflects about that share.
+_FIRST_LOSS, _FURTHER_LOSS = 0.2, 0.9
 
 
 class _Fields(NamedTuple):
@@ -25,21 +26,21 @@ class _Fields(NamedTuple):
 
 
 class Medium(_Fields):
-    """A map of each property, as [z, x] or [z, y, x]. Leaving out the attenuation or B/A leaves out its cost.
+    """A map of each property, as [z, x] or [z, y, x]. Without attenuation or B/A, a run is quicker.
 
     Attributes:
-        air: The share of air in each cell: 0 (or False) is tissue, and 1 (or True) holds no pressure.
-            Between them a cell loses part of its pressure at every step. That is a smooth and stable path
-            from one to the other for a gradient to follow, not a model of a foam finer than the grid.
-        air_distance_m: Air whose surfaces lie between cells: the distance to the nearest, negative in air.
-            It may have 3, 5 or more points along each cell, for detail that is finer than one.
-            `_replace` with one of these two drops the other.
+        air: The share of air in each cell: 0 (or False) is tissue, and 1 (or True) holds no pressure. A cell
+            in between loses part of its pressure at every step. Such values let a gradient move smoothly from
+            tissue to air. They do not model a foam that is finer than the grid.
+        air_distance_m: The distance to the nearest air surface, negative in air, for surfaces that lie
+            between cells. It may have 3, 5 or more points along each cell, for finer detail. Setting `air` by
+            `_replace` drops this, and the reverse.
     """
 
     __slots__ = ()
 
     def _replace(self, /, **changes: Any) -> Self:
-        """A copy with other maps. New air of one kind takes the place of the other kind on the same cells."""
+        """A copy with other maps. A new `air` drops `air_distance_m`, and the reverse, but for a 3-D tile."""
         if np.ndim(self.air_distance_m) == np.ndim(self.speed_m_s):  # type: ignore[arg-type]
             for new, old in (("air", "air_distance_m"), ("air_distance_m", "air")):
                 if changes.get(new) is not None:
@@ -87,10 +88,10 @@ class Grid:
     """How a medium is discretised.
 
     Attributes:
-        frequency_hz: Where the medium's speeds hold, and the middle of the band of the attenuation's fit.
+        frequency_hz: The frequency at which the medium's speeds hold, and around which attenuation is fitted.
         speed_m_s: The speed at which a step is of fourth order in time.
-        relaxations: How many mechanisms stand for the power law. With 0, every frequency is attenuated as
-            `frequency_hz` is.
+        relaxations: How many relaxation mechanisms approximate the power law of attenuation. With 0, every
+            frequency is attenuated as `frequency_hz` is.
         layer_cells: How many of the medium's outermost cells absorb, on each side.
     """
 

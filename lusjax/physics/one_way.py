@@ -17,16 +17,17 @@ Index = Integer[ArrayLike, ""]
 
 
 class Sheets(NamedTuple):
-    """A medium that may be wider than a field, which then sees the columns from some `first` on.
+    """A medium as thin sheets. It may be wider than a field, which then starts at its column `first`.
 
     Attributes:
-        diffraction: What the mean medium does to each plane wave, from one sheet to the next.
-        transmission: What the true medium does besides, from each sheet to the next.
+        diffraction: The propagator of each plane wave from one sheet to the next, in the mean medium.
+        transmission: The phase screen: how the true medium differs from the mean, from each sheet to the
+            next.
         reflection: For a wave from above.
         top: The reflection, for a wave from below, of what lies over the first sheet.
         edges: A taper that keeps waves from leaving one side of the field and entering the other.
-        returning: What else multiplies a sheet's reflection of a wave from below.
-        replaceable: The part of the reflection that a `Handover` stands for, if that is not all of it.
+        returning: A further factor on each sheet's reflection of a wave from below.
+        replaceable: The part of the reflection that a `Handover` replaces. None is all of it.
     """
 
     diffraction: Complex[Array, "frequency kx"]
@@ -39,11 +40,11 @@ class Sheets(NamedTuple):
 
 
 class Handover(NamedTuple):
-    """Another solver's part in the first round trip.
+    """An echo from another solver, which replaces some of the sheets' own in the first round trip.
 
     Attributes:
-        sheet: Where its echo, `returned`, sets off upwards.
-        share: How much of each sheet's own echo that stands for.
+        sheet: The sheet from which that echo, `returned`, starts upwards.
+        share: How much of each sheet's own echo it replaces.
     """
 
     sheet: Index

@@ -27,10 +27,10 @@ Angles = Float[ArrayLike, " angle"] | Sequence[float]
 
 # Interpolations added in one pass over the result. Fewer are bound by memory, and more spill registers.
 _TERMS = 4
-_ACCELERATOR_TERMS = 64  # there each pass is a kernel to launch
+_ACCELERATOR_TERMS = 64  # more on an accelerator, where each pass launches a kernel
 _ANGLES, _LINES = 45, 4500  # in a CPU's tile of the sinogram
 _FEW_IMAGES = 16
-_LEAST_DRIFT = 1e-9  # in pixels a step, to divide by
+_LEAST_DRIFT = 1e-9  # in pixels a step. It avoids a division by zero
 
 
 def _checked(function: Function) -> Function:
@@ -89,7 +89,7 @@ def radon(
     """Line integrals in pixels, at the central `offsets` offsets; by default, enough for the diagonal.
 
     Args:
-        angles_deg: Of the lines' normals, so vertical lines are at 0°.
+        angles_deg: The angles of the lines' normals, so vertical lines are at 0°.
 
     Returns:
         A sinogram for each image.
@@ -108,7 +108,7 @@ def radon(
 def mean_along_lines(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
-    """`radon` over each line's length inside the image: grey levels, whatever the image's size.
+    """The mean grey level along each line: `radon`, divided by the line's length inside the image.
 
     A line that misses the image gives zero.
     """
@@ -258,7 +258,8 @@ def _take(table: Array, index: Array) -> Array:
 def _project(images: Array, angles: Array, offsets: int) -> Array:
     if math.prod(images.shape[:-2]) > _FEW_IMAGES:
         return _project_at(images, angles, centred(offsets))
-    # Few images share each index too little. Turned by 180°, they give the other half of the offsets.
+    # With few images, working out the indices dominates. A copy turned by 180° gives the other half of the
+    # offsets from the same indices.
     pair = jnp.stack([images, images[..., ::-1, ::-1]])
     left, right = _project_at(pair, angles, centred(offsets)[: (offsets + 1) // 2])
     return jnp.concatenate([left, right[..., : offsets // 2, :][..., ::-1, :]], axis=-2)

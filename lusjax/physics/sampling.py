@@ -1,4 +1,4 @@
-"""Between samples. All channel data first becomes real RF with about four samples a cycle or more."""
+"""Interpolating channel data. It first becomes real RF, with about four samples a cycle or more."""
 
 from math import ceil
 

@@ -21,7 +21,7 @@ from lusjax.physics.stencil import Stencil, derivative, middle
 from lusjax.physics.surfaces import passive_at_edges, steadied
 
 _LAYER_NEPERS = 9.0  # the loss of a wave that crosses an absorbing layer and comes back
-_ROUGH_RELEASE = 0.1  # from about this κ on, the pressure has a kink, which only second order may cross
+_ROUGH_RELEASE = 0.1  # above about this κ the pressure has a kink, so the stencil drops to second order
 
 Bend = Int[Array, " x"] | None
 """How many rows lower a driven or recorded row lies in each column, for a face that is not flat."""
@@ -56,7 +56,7 @@ def strides_of(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def coefficients(medium: Maps, grid: Grid) -> Coefficients:
-    """All that a step needs of a medium of floats."""
+    """The coefficients of a time step, from a medium's maps as floats."""
     speed, density = jnp.asarray(medium.speed_m_s), jnp.asarray(medium.density_kg_m3)
     rows, strides, halo = len(speed), strides_of(speed.shape), _halo_rows(grid)
     width = strides[-1]
@@ -115,7 +115,7 @@ def at_rest(given: Coefficients) -> State:
 
 
 def per_pascal(medium: Maps, given: Coefficients, grid: Grid, source: Row, bend: Bend) -> Float[Array, " x"]:
-    """The push on a row that sends down a plane wave of one pascal."""
+    """The source term on a row that sends down a plane wave of one pascal."""
     speed, density = jnp.asarray(medium.speed_m_s), jnp.asarray(medium.density_kg_m3)
     width = prod(speed.shape[1:])
     if source.field == "pressure":
@@ -163,7 +163,7 @@ def step(
         given.modulus if given.stiffening is None else given.modulus + given.stiffening * total
     )
     pressure -= sum(modulus * each for modulus, each in zip(given.relaxing, relaxed, strict=True))
-    # In place: a pad would put a test for each cell in the loop.
+    # Updated in place, since padding would add a test for each cell to the loop.
     pressure = lax.dynamic_update_slice(state.pressure, pressure, ((len(given.tissue) - size) // 2,))
     return State(pressure, tuple(velocity), tuple(strain), relaxed, outflow)
 
@@ -197,7 +197,7 @@ def read(
 
 
 def _risers(bend: Int[Array, " x"]) -> tuple[Int[Array, " x"], Int[Array, " x"]]:
-    """A bent row is a staircase. The row of the riser on each column's left, and which way is under it."""
+    """A bent row is a staircase. Give the row of the riser on each column's left, and its inward sign."""
     left = jnp.concatenate([bend[:1], bend[:-1]])
     return jnp.minimum(left, bend), left - bend
 
@@ -209,7 +209,7 @@ def _row(values: Array, row: int, width: int, bend: Bend) -> Array:
 
 
 def _add_row(values: Array, row: int, push: Array, bend: Bend) -> Array:
-    """A scatter: XLA would fuse a slice's update into the field's loop, and make that ten times slower."""
+    """Add by a scatter. XLA would fuse a slice's update into the field's loop, and slow it tenfold."""
     cells = (row if bend is None else row + bend) * len(push) + jnp.arange(len(push))
     return values.at[cells].add(push, mode="drop", wrap_negative_indices=False, unique_indices=True)
 

@@ -64,10 +64,10 @@ def _derivative(stencil: Stencil, tissue: Array, values: Array) -> Array:
 def derivative(
     stencil: Stencil, tissue: Float[Array, " padded"], values: Float[Array, " n"]
 ) -> Float[Array, " fewer"]:
-    """A two-point difference and a sharpening, made of second differences that are each zeroed in air.
+    """A two-point difference, with higher-order corrections from second differences that are zero in air.
 
-    With no pressure in air, that mirrors the pressure in the air's surface, and lets nothing reach across it
-    at any order. `tissue` is each cell's share that is not air.
+    Since air holds no pressure, this mirrors the pressure at the air's surface, and no order of the stencil
+    reaches across it. `tissue` is each cell's share that is not air.
     """
     return _derivative(stencil, tissue, values)
 

@@ -29,8 +29,8 @@ class DelayAndSum:
     own axes. Plane and diverging waves are added coherently on lines that cover the field.
 
     Args:
-        f_number: A receiver counts from the range of `f_number` times twice its distance from the line.
-            By default it is 1, or more for a coarse pitch, whose oblique echoes are mostly grating lobes.
+        f_number: The receive aperture is at most the range over this. By default it is 1, or more for a
+            coarse pitch, whose oblique echoes are mostly grating lobes.
 
     Attributes:
         origins_m: (x, z) of each line's start.
@@ -74,8 +74,8 @@ def _plan_focused(scan: Scan, ranges: Array, f_number: float) -> Kernel:
 class SharedDelays:
     """A CPU's delay-and-sum of events that differ only by a shift along the array.
 
-    With the events as the innermost axis, each tap reads a whole vector of them. Turning the data that way
-    costs more than the sum does, and least when the pieces fit in the cache.
+    With the events as the innermost axis, each tap reads a whole vector of them. Transposing the data for
+    that costs more than the sum, so it is done in pieces that fit in the cache.
     """
 
     def __init__(self, scan: Scan, aperture: Apertures, ranges: Array, f_number: float) -> None:
@@ -164,7 +164,7 @@ def _compound(
     f_number: float,
     rf: Array,
 ) -> Array:
-    """An unfocused wave reaches a point with its first wavelet, whatever its shape and its aperture."""
+    """Compound unfocused waves. Each arrives at a point with its earliest element's wavelet."""
 
     @jax.checkpoint
     def line(ray: tuple[Array, Array]) -> Array:

@@ -1,15 +1,15 @@
 """Air surfaces that lie between cells.
 
 A cell whose centre is in air holds no pressure. That alone would put each surface up to a cell too deep. So
-the tissue beside it is also *released*: it loses pressure as if into κ more cells of air.
+the tissue beside it is also *released*: it loses pressure as if it had κ more neighbours of air.
 
     ∂²p/∂t² = (c / dx)² (Σ (neighbour − p) − κ p)
 
-Where a surface cuts the way to an air cell at the share θ, κ = 1/θ − 1. That is the second-order rule of
-Gibou et al. (J. Comput. Phys. 176, 2002). It needs surfaces that are smooth across a cell, and alveolar walls
-are thinner than one. So the distance may be given on finer points. Close to air all waves have the same
-shape, which a short diffusion on those points finds, and κ is what gives the cells that same shape.
-That κ may be negative, which is stable only among the air that it was found for.
+If the surface lies a fraction θ of the way to an air cell, κ = 1/θ − 1. That is the second-order rule of
+Gibou et al. (J. Comput. Phys. 176, 2002). It needs surfaces that are smooth across a cell, but alveolar walls
+are thinner than one. So the distance may be given on finer points. Close to air, the pressure has the same
+profile for every wave. A short diffusion on the fine points finds that profile, and κ is set so that the
+cells reproduce it.
 """
 
 from itertools import product
@@ -70,14 +70,14 @@ def air_and_release(distance: Float[ArrayLike, "*point"], points: int, periodic:
 
 
 def passive_at_edges(release: Float[Any, "*cell"], cells: int) -> Float[Any, "*cell"]:
-    """With no negative κ in the outer `cells`, where a domain is cut off from the air beyond it."""
+    """Clip κ to zero or more in the outer `cells`, where the domain cuts off the air that kept it stable."""
     library = np if isinstance(release, np.ndarray) else jnp
     inner = library.pad(library.ones(np.maximum(np.subtract(release.shape, 2 * cells), 0), bool), cells)
     return library.where(inner[tuple(map(slice, release.shape))], release, library.maximum(release, 0))
 
 
 def steadied(release: Float[Array, "*cell"], dimensions: int) -> Float[Array, "*cell"]:
-    """The share of its modulus with which a released cell is stable at the same step as any other.
+    """The factor on a released cell's modulus that keeps it stable at the usual time step.
 
     The error is of second order, since a cell with a large κ has little pressure.
     """
@@ -86,7 +86,7 @@ def steadied(release: Float[Array, "*cell"], dimensions: int) -> Float[Array, "*
 
 @jit("points")
 def _inside(distance: Float[Array, "*point"], points: int) -> Cells:
-    """Of all cells but the outer `REACH_CELLS`. Arrays are one long row, as in `stencil`."""
+    """The air and κ of all cells but the outer `REACH_CELLS`. Arrays are one long row, as in `stencil`."""
     fine, axes = distance.shape, distance.ndim
     strides = [prod(fine[axis + 1 :]) for axis in range(axes)]
     flat = distance.ravel()

@@ -66,7 +66,8 @@ def propagate(
 
     Raises:
         SettingsError: For a source in the absorbing layer or an unknown field, and, unless the values are
-            traced, for an unstable step or a map that no tissue could have. Also for a run that cannot fit.
+            traced, for an unstable step or a map that no tissue could have. Also for a run that cannot fit in
+            memory.
 
     >>> water = Medium(np.full((64, 64), 1480.0), np.full((64, 64), 1000.0))
     >>> tone = np.sin(np.arange(100) * np.pi / 12)[:, None] * np.ones(64)
@@ -166,7 +167,7 @@ def _band_rows(grid: Grid, width: int) -> int:
 def _from_the_top(
     run: _Run, old: State, chunk: tuple[Float[Array, "step x"], Int[Array, " 2"]]
 ) -> tuple[State, Array]:
-    """Step the least of a few heights that holds all that matters. Bands would leave a GPU idle."""
+    """Step only the top rows, in the least of a few compiled heights. Bands would leave a GPU idle."""
     pushes, (_, stop) = chunk
     width = pushes.shape[1]
     rows = len(run.given.modulus) // width

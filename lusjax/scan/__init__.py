@@ -49,8 +49,8 @@ class Scan:
             with t counted from the event's first sample.
         start_s: The time of each event's first sample, so a record may be a window.
         sound_speed_m_s: The speed that the transmit delays assume.
-        provenance: How lusjax made the scan: its settings, as JSON.
-        dimensions: 2 for a simulation in the scan's plane alone. All else is 3.
+        provenance: The settings with which lusjax made the scan, as JSON.
+        dimensions: 2 for a 2-D simulation. Real scans and 3-D simulations are 3.
     """
 
     data: Inexact[Any, "event sample channel"]

@@ -20,7 +20,7 @@ class Elevation(NamedTuple):
 
 
 USUAL_ELEVATION = Elevation(5e-3, 0.02)
-"""Of a linear probe of which nothing more is known."""
+"""What is assumed for a linear probe whose height and lens are unknown."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Probe:
     Attributes:
         bandwidth: The width of the pass band at -6 dB, as a fraction of the centre frequency.
         radius_m: A convex array's radius, with the pitch measured along its arc. None for a flat array.
-        height_m, elevation_focus_m: As in `Elevation`, if they are stated. Give both or neither. Otherwise a
-            3-D simulation takes a named probe's, or 5 and 20 mm.
+        height_m, elevation_focus_m: The elements' height, and the depth at which their lens focuses. Give
+            both or neither. Without them, a 3-D simulation takes a named probe's, or 5 and 20 mm.
         elements: At most 1,024.
         pitch_m: From one element to the next. The simulator takes at most 4 wavelengths.
     """
@@ -89,7 +89,7 @@ class Probe:
 
     @property
     def elevation(self) -> Elevation | None:
-        """The stated one, or else that of the named probe with these elements. None if neither is known."""
+        """The stated height and lens, or else those of a named probe with the same array, or else None."""
         if self.height_m and self.elevation_focus_m:
             return Elevation(self.height_m, self.elevation_focus_m)
         for name, named in PROBES.items():

@@ -94,10 +94,10 @@ class Transmits:
         """A sequence of any kind, with a pulse of `cycles` periods that peaks half way.
 
         Args:
-            focus_m: Of walking and steered beams.
-            aperture: Of walking beams. The others use the whole array.
-            span_deg: The angles of all but walking beams are spread evenly over it. By default it is 60° for
-                steered beams, and 20° for plane and diverging waves.
+            focus_m: The focal depth of walking and steered beams.
+            aperture: How many elements a walking beam uses. The other kinds use the whole array.
+            span_deg: The range over which the angles are evenly spread. By default it is 60° for steered
+                beams, and 20° for plane and diverging waves. Walking beams ignore it.
 
         Returns:
             The events, from left to right.

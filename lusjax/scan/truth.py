@@ -24,7 +24,7 @@ class Truth:
         below_pleura_m: How far under the pleura each row of the map lies.
         wall_mask: True above the lung, at each of `z_m` and `x_m`.
         findings: Those of `FINDINGS` that the scan holds, each with the depths of its top and its bottom at
-            each of `x_m`. Both are 0 where it is not.
+            each of `x_m`. Both are 0 where it is absent.
     """
 
     percent_aeration: float

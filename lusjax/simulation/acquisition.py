@@ -28,14 +28,15 @@ class Numerics:
     less depth, down to 2.
 
     Attributes:
-        courant: The most that sound at 1540 m/s may travel in a step, in cells.
-        order: Of the full solver's derivatives in space: even, from 2 to 12. Order 2 is also of second
-            order in time.
-        relaxations: How many mechanisms stand for the power law of attenuation.
+        courant: The Courant number: the most cells that sound at 1540 m/s may cross in a step.
+        order: The order of the full solver's derivatives in space: even, from 2 to 12. Order 2 is also of
+            second order in time.
+        relaxations: How many relaxation mechanisms approximate the power law of attenuation.
         field_width_apertures: How wide a field is solved around each beam.
-        slab_width_wavelengths: With the depth of lung, the slab's size. None fits it to the slab's duration.
-        air_surfaces: "smooth" ones lie between cells. On the paper's "staircase", a cell is air or tissue.
-        points_per_wavelength: The grid's fineness.
+        slab_width_wavelengths: The slab's width. By default it follows from the record's length.
+        air_surfaces: "smooth" surfaces lie between cells. On the paper's "staircase", each cell is air or
+            tissue.
+        points_per_wavelength: How many cells a wavelength has, at the centre frequency.
         slab_depth_wavelengths: The slab's depth of lung, and a 3-D tile's depth.
     """
 
@@ -59,23 +60,23 @@ class Acquisition:
     """A probe and what it sends. The defaults are the LUNA paper's.
 
     Attributes:
-        aperture: The elements of a walking beam. The other sequences use the whole array.
-        pressure_pa: At the focus, were the medium lossless and linear. Plane and diverging waves drive each
-            element as hard as a walking beam would.
-        after_pleura_s: If given, each event's record is only needed until this long after the pleural echo
-            starts, and the scan's record ends with the last of them.
+        aperture: How many elements a walking beam uses. The other sequences use the whole array.
+        pressure_pa: The pressure at the focus, if the medium were lossless and linear. Plane and diverging
+            waves drive each element as hard as a walking beam would.
+        after_pleura_s: If given, the record ends this long after the latest event's pleural echo starts.
         focus_m: None focuses on the pleura under the probe's centre, plus `focus_error_m`.
         face_reflection: The share of an echo's pressure that the probe's face sends back down. The default
             is our choice, and no measurement.
         sequence: "walking" or "steered" focused beams, or "plane" or "diverging" waves.
-        span_deg: From the first event's angle to the last's, unless they walk. None puts steered beams half a
-            beam's width apart, and spreads the waves over 20°.
+        span_deg: The angle from the first event to the last. Walking beams ignore it. None puts steered beams
+            half a beam's width apart, and spreads plane or diverging waves over 20°.
         response_hz: The transducer's two-way band at −6 dB, which the pulse does not depend on. None is the
             probe's `bandwidth` around the pulse's frequency. It is cut off at twice that frequency.
         events: How many transmits. A walking beam steps on by one element for each.
         cycles: The pulse's length, at the probe's centre frequency.
         sampling_frequency_hz: At least twice the top of the probe's band.
-        record_s: From the first element's firing. The receiver is off until the last has finished.
+        record_s: The record's length, from the first element's firing. The receiver is off until the last
+            element has finished.
         focus_error_m: Added to the focal depth.
     """
 

@@ -1,4 +1,4 @@
-"""Air other than a plan's own: putting it on the grid, and whether the hybrid solver's slabs can hold it."""
+"""Air that a user has changed: putting it on the grid, and checking that the hybrid solver can follow it."""
 
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from lusjax.simulation.anatomy.tile import POINTS_A_CELL
 from lusjax.simulation.solvers.setup import Setup
 
 RISE_WAVELENGTHS, SINK_WAVELENGTHS = 2 / 3, 2  # how far the lung's surface may be from the planned one
-_REPLACED_AIR = 0.05  # a change of some cell's share by this much leaves nothing of the smooth surfaces
+_REPLACED_AIR = 0.05  # changing any cell's `air` by this much drops the smooth surfaces altogether
 
 
 def planned_medium(setup: Setup) -> Medium:
@@ -33,8 +33,8 @@ def air_under_tile(setup: Setup) -> Float[np.ndarray, "z x"]:
 def air_on_cells(medium: Medium, setup: Setup, first_row: int) -> tuple[Float[Any, "z x"], Any]:
     """The share of air in each cell, and its `release` from `first_row` down.
 
-    The distance decides which cells are air, and `air` adds what it has besides 0 and 1. But if the distance
-    is the plan's and `air` is not, then `air` was meant.
+    The distance decides which cells are air, and fractional values of `air` are added to that. But if the
+    user changed `air` and left the plan's distance, `air` decides.
     """
     air: Any = medium.air
     distance_m: Any = medium.air_distance_m
@@ -68,7 +68,7 @@ def air_in_plane(medium: Medium, setup: Setup) -> Float[Any, "z x"]:
 def surface_faults(
     medium: Medium, air: Float[Any, "z x"], setup: Setup, columns: range
 ) -> dict[str, Bool[Array, ""]]:
-    """Whether each thing is so that would make the hybrid solver's RF wrong. `air` is on the cells."""
+    """The faults that would make the hybrid solver's RF wrong, each with whether it is present."""
     wavelength_m, cell_m = setup.acquisition.wavelength_m, setup.grid.cell_m
     lit = np.unique(setup.inside(np.array(columns)))
     below = (np.arange(len(air))[:, None] - setup.anatomy.pleura_row[lit]) * cell_m / wavelength_m

@@ -45,7 +45,7 @@ class Picture(NamedTuple):
 
     @property
     def is_stack(self) -> bool:
-        """Colours are no stack."""
+        """Whether it has pages. The colour channels of one picture do not count."""
         return self.pixels.ndim == 3 and min(self.pixels.shape) > _MOST_COLOURS
 
 

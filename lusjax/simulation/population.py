@@ -55,7 +55,7 @@ class Subject(NamedTuple):
 
 @checked
 class Population:
-    """Each pair is the range of a uniform draw, for the anatomy setting of that name.
+    """The anatomies of a data set. Each pair is the range of a uniform draw, for the setting of that name.
 
     Give both ends the same value to fix it. Aerations are spread evenly over their range, so that a small set
     covers it too; a draw under 1 becomes 0. A strip takes the slope of a random part of its curved pleura, so
@@ -72,7 +72,7 @@ class Population:
     pleura_thickness_m: Range = (0.05e-3, 0.35e-3)
     skin_m: Range = (0.8e-3, 2.2e-3)
     fat_share: Range = (0.1, 0.6)
-    flat_share: Share = 0.2  # these have no tilt, curvature or undulation
+    flat_share: Share = 0.2  # the share of pleuras with no tilt, curvature or undulation
     tilt_deg: Range = (-8, 8)
     curvature_per_m: Range = (0, 15)
     undulation_m: Range = (0, 0.15e-3)
@@ -80,7 +80,7 @@ class Population:
     alveolus_m: Range = (65e-6, 140e-6)
     septum_m: Range = (8e-6, 35e-6)
     elongation: Range = (0.7, 1.4)
-    regular_share: Share = 0.3  # these have no vessels, ducts or thick septa
+    regular_share: Share = 0.3  # the share of foams with no vessels, ducts or thick septa
     vessels: Range = (0, 0.04)
     ducts: Range = (0, 0.15)
     thick_septa: Range = (0, 0.04)
@@ -107,7 +107,7 @@ class Population:
         """Subject number `index`. A strip may lie up to `slide_m` from the middle of its curved pleura.
 
         Args:
-            dimensions: Of its smooth air. None is for the staircase, which has no `detail`.
+            dimensions: 2 or 3 for smooth air. None is for the staircase, which has no `detail`.
         """
         rng = noise.child(str(index)).generator()
         values: dict[str, Any] = {name: rng.uniform(*ends) for name, ends in ranges(self).items()}

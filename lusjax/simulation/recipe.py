@@ -37,16 +37,16 @@ class DatasetSettings:
     With many probes, give `scans_a_setup` 40 or more. It must be 1, or a multiple of `scans_a_lung`.
 
     Attributes:
-        scans_a_setup: So many scans in a row share their probe and their wall's thickness. They then share
-            the solver's compiled code too, which takes longer to make than five strips.
-        scans_a_lung: In 3-D, so many scans in a row see one lung, which is solved once. Each has its own
+        scans_a_setup: This many scans in a row share their probe and their wall's thickness. They then share
+            the solver's compiled code too, which takes longer to compile than five strips take to solve.
+        scans_a_lung: In 3-D, this many scans in a row share one lung, which is solved once. Each has its own
             wall, focus and tilt, and its own place on that lung. They are all in one split.
         dimensions: 2 or 3.
     """
 
     seed: int = 0
     solver: Literal["hybrid", "full"] = "hybrid"
-    whole_record: bool = False  # otherwise the record ends with LUNA's window
+    whole_record: bool = False  # keep the whole record. Otherwise it ends with LUNA's window
     split: SplitSettings = field(default_factory=SplitSettings)
     population: Population = field(default_factory=Population)
     acquisition: Acquisition = field(default_factory=Acquisition)
@@ -84,7 +84,7 @@ class DatasetSettings:
 
     @property
     def probe_names(self) -> list[str | None]:
-        """Of the probes that are drawn. None stands for the acquisition's own."""
+        """The names of the probes that are drawn. None stands for the acquisition's own."""
         return list(self._acquisitions) or [None]
 
     def split_of(self, index: int) -> str:

@@ -1,4 +1,4 @@
-"""From settings to as much anatomy as a scan needs, and from an anatomy to a `Scan`."""
+"""Making as much anatomy as a scan needs, and simulating a `Scan` of it."""
 
 from typing import Any
 

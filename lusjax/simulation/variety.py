@@ -109,12 +109,13 @@ def sickened(anatomy: AnatomySettings, values: dict[str, Any]) -> AnatomySetting
 
 @checked
 class Detail:
-    """What only smooth air has, and what only 3-D lungs have: the last four.
+    """Draws that need smooth air surfaces. The last four apply only to 3-D lungs.
 
     Attributes:
         flooding: The share of the subjects in which whole alveoli flood, by `flooded_share`.
-        even_share: Of the subjects, whose surface has no roughness. `level_share` have no tilt.
-        height_m, elevation_focus_m: Of the probes whose own are not known.
+        even_share: The share of the subjects whose lung surface has no roughness.
+        level_share: The share of the subjects with no tilt out of the scan's plane.
+        height_m, elevation_focus_m: The ranges for probes whose own height and lens are not known.
     """
 
     flooding: Share = 0.5

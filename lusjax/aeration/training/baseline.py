@@ -44,7 +44,7 @@ class Baselines:
 
 
 def fit_baselines(examples: Sequence[LunaExample], told: bool) -> dict[Kind, Baselines]:
-    """For each kind of scan, as LUNA has if it is `told` the kind. They make no use of the elevation."""
+    """Baselines for each kind of scan that LUNA is calibrated for. They do not use the elevation."""
     kinds = [None if each.astray else kind_of(each.window, told).partition(",")[0] for each in examples]
     fitted: dict[Any, Baselines] = {}
     for kind in sorted(set(filter(None, kinds))):
@@ -54,7 +54,7 @@ def fit_baselines(examples: Sequence[LunaExample], told: bool) -> dict[Kind, Bas
 
 
 def _features(window: EchoWindow) -> Float[np.ndarray, " feature"]:
-    """In each span, the level under the pleura's echo and its spread over the beams. Then the geometry."""
+    """The mean and the spread over beams of each span's level, relative to the pleura, and the geometry."""
     power = np.abs(window.echoes.mean(axis=2)).astype(float) ** 2
     spans = np.add.reduceat(power, _SPANS, axis=1)[tiles(len(power), LEAST_EVENTS)]
     levels = np.log(spans / spans.mean(axis=1, keepdims=True).max(axis=2, keepdims=True) + 1e-6)

@@ -18,8 +18,8 @@ from lusjax.normalisation import BatchMean
 from lusjax.training.hosts import map_over_hosts
 from lusjax.training.task import Task, Variables
 
-_RIB_WEIGHT = 0.15  # of the ribs' loss, which is a beam's, beside the wall's, which is a pixel's
-_RARE_SHARE = 0.15  # of the examples hold a rib, and as many hold airless lung
+_RIB_WEIGHT = 0.15  # of the ribs' loss (a mean over beams), beside the wall's (a mean over pixels)
+_RARE_SHARE = 0.15  # this share of the examples is drawn from scans with ribs, and as many from airless lung
 _LEAST_RARE = 10
 
 

@@ -122,7 +122,7 @@ def suits(wall: Weights, data: Path) -> bool:
 
 
 def window_arrays(window: EchoWindow) -> list[np.ndarray]:
-    """To store. Only the last part, the record, may be missing."""
+    """A window's arrays, for storing. Only the last, the record, may be missing."""
     return [part for part in window if part is not None]
 
 
@@ -133,7 +133,7 @@ def held(examples: Prepared[Example]) -> Sequence[Example]:
 
 
 def _line_to_follow(finder: WallFinder, bmode: BMode, truth: Truth) -> tuple[np.ndarray, bool]:
-    """The depths of a training window, and whether they are astray.
+    """The depths that a training window follows, and whether they miss the pleura.
 
     Where the network sees no line, the window follows the true pleura. Over a rib or airless lung it follows
     the brightest row, which is what a network would be fooled by.

@@ -23,13 +23,13 @@ def map_loss(logits: Float[Array, "below x"], truth: Float[Array, "below x"], we
 
 
 def spread_loss(spread: Float[Array, " side"], error: Array) -> Array:
-    """The pinball loss: least where one truth in 20 lies beyond each side's `spread` usual errors."""
+    """The pinball loss, which is least when the truth lies beyond each side's `spread` one time in 20."""
     beyond = jax.lax.stop_gradient(error) * jnp.array([1, -1]) - _USUAL_ERROR * spread
     return jnp.maximum((1 - _TAIL) * beyond, -_TAIL * beyond).sum()
 
 
 def astray_loss(logit: Array, astray: ArrayLike) -> Array:
-    """The cross-entropy, in which to take a rib for the pleura costs more than the reverse."""
+    """The cross-entropy, weighted so that taking a rib for the pleura costs more than the reverse."""
     return jnp.where(astray, _MISSED_RIB * jax.nn.softplus(-logit), _FALSE_RIB * jax.nn.softplus(logit))
 
 
@@ -52,7 +52,7 @@ def rib_loss(rib: Float[Array, " event"], truth: Float[Array, " event"]) -> Arra
 def wall_loss(
     log_wall: Float[Array, "row event"], truth: Float[Array, "row event"], dice_weight: float
 ) -> Array:
-    """The mean cross-entropy, and `dice_weight` times what Dice falls short of 1."""
+    """The mean cross-entropy, and `dice_weight` times (1 - Dice)."""
     log_lung = jnp.log(1e-7 - jnp.expm1(log_wall))
     entropy = -jnp.mean(truth * log_wall + (1 - truth) * log_lung)
     return entropy + dice_weight * (1 - dice(jnp.exp(log_wall), truth))

@@ -25,11 +25,11 @@ MapLoss = Callable[[Float[Array, "below x"], Float[Array, "below x"]], Array]
 """From a map's logits and its true shares of air to one number."""
 
 _SPREAD_WEIGHT, _ALVEOLUS_WEIGHT = 2.0, 0.1  # beside the map's loss
-_UNKNOWN_WIDENS = 1.1  # at least: no real probe's height and lens are quite the usual ones
+_UNKNOWN_WIDENS = 1.1  # the least widening of the interval when the probe's height and lens are assumed
 
 
 class LunaExample(NamedTuple):
-    """`air` is the share of air in each pixel of the map or, where only that is known, in the whole of it.
+    """A window and its labels. `air` is the share of air in each pixel, or in the whole map.
 
     `alveolus_m` is the alveolar size, or 0 where it is not known. A window that is `astray` follows a rib or
     a bronchus, and its `air` is not used.
@@ -83,7 +83,7 @@ def luna_task(
         )
         return jax.vmap(partial(member_loss, example))(predictions).mean(), dict(statistics)
 
-    # On a scan or two, weights that give one answer for every lung can look best. Training scans unmask them.
+    # With very few validation scans, a constant answer can score best. Adding training scans prevents that.
     borrowed = min(max(LEAST_SCANS - len(validation), 0), len(training))
 
     def scored_example(index: int) -> LunaExample:
@@ -119,7 +119,7 @@ def luna_task(
 def _calibrations(
     network: Luna, variables: Variables, validation: Sequence[LunaExample], met: set[Kind]
 ) -> dict[Kind, Calibration]:
-    """One for each kind that training has `met`. Any 3-D scan also stands for an unknown elevation."""
+    """A calibration for each kind of scan in `met`. 3-D scans are used again with their elevation hidden."""
     kinds = [kind_of(each.window, network.settings.elevation) for each in validation]
 
     def fit(chosen: set[Kind], change: Callable[[EchoWindow], EchoWindow] = lambda same: same) -> Calibration:
@@ -153,7 +153,7 @@ def fine_tuning_task(
     augmentation: Augmentation,
     seed: int,
 ) -> Task:
-    """The paper's second stage: the ℓ1 loss alone. A few scans cannot give batch statistics, so those stay.
+    """The paper's second stage, with the ℓ1 loss alone. Batch statistics are frozen, since scans are few.
 
     With fewer than nine validation scans the interval is not conformal, and no narrower than the parent's.
     """

@@ -22,7 +22,7 @@ from lusjax.training.prepared import Prepared, content_hash
 from lusjax.training.task import OnFailure, Task
 
 _HELD_OUT_EVERY = 4
-_MARGIN = 1.25  # beyond the most unusual of these scans, up to which others are accepted
+_MARGIN = 1.25  # scans are accepted up to this many times the distance of the most unusual one here
 _ANY = (-1.0, 1.0)
 
 
@@ -81,7 +81,7 @@ def percents_task(
     if settings.elevation:
         domain = replace(domain, height_wavelengths=heights_of(each.window for each in examples))
     kinds = [estimator.kind(each.window) for each in examples]
-    # For a kind of scan that the parent has not met, its last kind is the nearest: 3-D, if it knows that.
+    # For a kind of scan that the parent has not met, start from its 3-D calibration if it has one.
     like = mode(kinds) if mode(kinds) in estimator.calibrations else max(estimator.calibrations)
     usual = {}
     if known := estimator.usual.get(like):

@@ -11,13 +11,13 @@ Depths = Float[np.ndarray, " event"]
 NO_PLEURA = 1e5  # a depth under any picture
 _RECORD_ROWS = 50, 80  # how far a short record goes on under the pleura
 _A_LINE_DB = 6, 30  # under the line that it repeats
-_MOST_RINGING = 0.65  # of an echo, that a narrow receive filter carries on to the next row
+_MOST_RINGING = 0.65  # the share of an echo that a narrow receive filter carries on to the next row
 
 
 def augment_picture(
     picture: WallImage, pleura: Depths, rng: np.random.Generator, *, rows: int, no_lung_share: float
 ) -> tuple[WallImage, Depths]:
-    """`rows` rows of a B-mode, and its pleura, at another depth, record's length, pulse, gain and noise.
+    """`rows` rows of a B-mode, and its pleura, with a random depth, record length, pulse, gain and noise.
 
     In `no_lung_share` of the draws the wall goes on for ever, and the pleura is `NO_PLEURA`.
     """
@@ -52,7 +52,7 @@ def _wall_alone(picture: WallImage, line: float, rng: np.random.Generator) -> Wa
 
 
 def _longer_record(picture: WallImage, line: float, rng: np.random.Generator) -> WallImage:
-    """A data set's records end soon after the pleura, which would give it away. This one goes on."""
+    """Extend a record. A data set's records end soon after the pleura, which would give its depth away."""
     levels = picture.mean(axis=1)
     end = max(np.flatnonzero(levels > 2 * levels[-1]).max(initial=0) - 10, int(line) + _RECORD_ROWS[0])
     missing = len(picture) - end

@@ -1,4 +1,4 @@
-"""The echoes that weights take for usual, in each number of dimensions. Nothing in them is learnt."""
+"""The distribution of the training echoes, for 2-D and for 3-D scans. It needs no trained weights."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ _LEAST_TO_FIT = 4  # windows
 def usual_echoes(
     network: Luna, task: Task, validation: Sequence[LunaExample], augmentation: Augmentation
 ) -> dict[Kind, UsualEchoes]:
-    """Those of a task's examples, with their augmentation, and of its validation scans."""
+    """Fit it to a task's augmented examples, and widen it to take in the validation scans."""
     if not network.doubts:
         return {}
     variables, calls = task.initial.variables, count()

@@ -34,14 +34,14 @@ _VISCERAL_PLEURA_M = 0.1e-3  # what stays on the lung when fluid parts it from t
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Row i lies at depth i × `cell_m` under the probe's face, and the middle column under its centre.
+    """Tissue on a grid. Row i is i × `cell_m` under the probe's face, and the columns are centred on it.
 
     Attributes:
         surface_m: The depth of the lung's surface in each column, finer than a cell.
         remake: Gives the anatomy of other settings and another seed, on the same grid and pleura.
-        air_distance_m: Of smooth air in 2-D, as in `Medium`.
-        tile: A 3-D lung. `labels` then has its air in the scan's plane, and the wall is the same in every
-            one.
+        air_distance_m: The distance to the air, for smooth surfaces in 2-D, as in `Medium`.
+        tile: A 3-D lung. `labels` then holds the air of the scan's plane, and the wall is the same in every
+            plane.
     """
 
     cell_m: float
@@ -92,7 +92,7 @@ class Anatomy:
         return self.labels[window] == Label.AIR
 
     def truth(self) -> Truth:
-        """What a scan of it is judged by, across the aeration map's width."""
+        """The truth that a scan of it stores, across the aeration map's width."""
         rows, width = self.aeration_map.shape
         columns, middle = centred(width // 2), len(self.pleura_row) // 2
         inside = middle + np.clip(columns, -middle, middle)
@@ -128,15 +128,15 @@ def make_anatomy(
     place: Place | None = None,
     surface_seed: int | None = None,
 ) -> Anatomy:
-    """Build a domain of at least `width_m` by `depth_m`. Its size changes nothing in the cells that it holds.
+    """Build a domain of at least `width_m` by `depth_m`. A larger one holds the same cells, and more.
 
     The aeration map, whose mean the settings give, spans `scanned_width_m` and 2.6 × `wavelength_m`.
 
     Args:
-        air_surfaces: A scan's own setting, in `Numerics`, is "smooth" by default.
+        air_surfaces: The default here is the paper's staircase. Scans use "smooth" by default.
         tile_depth_m: Make the lung in 3-D, as a tile of this depth.
-        place: On a 3-D lung of another seed, which other scans see too.
-        surface_seed: Of the pleura's shape, in place of `seed`.
+        place: Put the probe at this place on another seed's 3-D lung, which several scans can share.
+        surface_seed: A seed for the pleura's shape, in place of `seed`.
 
     >>> anatomy = make_anatomy(AnatomySettings(aeration_percent=40), seed=0, width_m=0.01, depth_m=0.02)
     >>> anatomy.labels.shape, round(anatomy.percent_aeration)

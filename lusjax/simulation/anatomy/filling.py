@@ -22,7 +22,7 @@ from lusjax.simulation.noise import Noise, Points
 from lusjax.simulation.pictured import Picture, PicturedLung, PicturedStack
 
 _BLOCK_COLUMNS = 512  # under a sloping pleura, each block needs only its own depth of lung
-_BAND_POINTS = {2: 36, 3: 12}  # a wavelength, on which the aeration is set: the same for every grid
+_BAND_POINTS = {2: 36, 3: 12}  # points a wavelength at which the aeration is set, on any grid
 _OF_THE_LUNG = (
     "aeration_percent",
     "patchy",
@@ -80,7 +80,7 @@ def centred(half: int) -> Integer[np.ndarray, " x"]:
 
 
 def staircase_air(settings: AnatomySettings, seed: int, frame: Frame, picture: Picture | None) -> Air:
-    """The paper's: each cell is air or tissue."""
+    """The paper's air, in which each cell is air or tissue."""
     SettingsError.unless(not settings.flooded_share, 'flooded_share needs air_surfaces = "smooth"')
     healthy: AirAt = partial(foam_air, settings.foam, Noise(seed).child("foam"))
     pockets = _pockets(settings, seed)
@@ -92,7 +92,7 @@ def staircase_air(settings: AnatomySettings, seed: int, frame: Frame, picture: P
 
 
 def smooth_air(settings: AnatomySettings, seed: int, frame: Frame, picture: Picture | None) -> Air:
-    """In 2-D, with its distance on `POINTS_A_CELL` points along each cell."""
+    """Smooth air in 2-D, as a distance on `POINTS_A_CELL` points along each cell."""
     pictured = PicturedLung(_section(picture)).distance_m if picture else None
     band = _band(frame.wavelength_m, frame.scanned_width_m)
     lung = SmoothLung(_pockets(settings, seed), settings.foam, pictured, _disease(settings), band)
@@ -134,7 +134,7 @@ def tiled_air(
     depth_m: float,
     place: Place | None,
 ) -> Air:
-    """In 3-D, as a tile of `depth_m`. A lung with a `place` has its aeration over the whole tile."""
+    """Smooth air in 3-D, as a tile of `depth_m`. With a `place`, the aeration is set over the whole tile."""
     cell_m, wavelength_m = frame.cell_m, frame.wavelength_m
     height, width = tile_cells(cell_m, wavelength_m, frame.scanned_width_m)
     band_m = width * cell_m if place else frame.scanned_width_m
@@ -217,7 +217,7 @@ def _fine(cells: np.ndarray) -> np.ndarray:
 def _hang(
     whole: np.ndarray, first_rows: Integer[np.ndarray, " x"], flat: Callable[[int, slice], np.ndarray]
 ) -> None:
-    """Fill each column from its first row down, with so many rows of a block of columns that are `flat`."""
+    """Fill each column from its first row down. `flat(rows, block)` gives values under a flat pleura."""
     for start in range(0, len(first_rows), _BLOCK_COLUMNS):
         block = slice(start, start + _BLOCK_COLUMNS)
         heights = np.maximum(len(whole) - first_rows[block], 0)

@@ -22,16 +22,17 @@ _BLOB_MARGIN = 0.3  # of their spacing: how far around a duct or a vessel its di
 
 @checked
 class FoamSettings:
-    """The two sizes are median linear intercepts, before vessels, ducts and thick septa are added.
+    """The alveolar foam of a healthy lung.
 
-    `clumping` is how unevenly its walls thicken, as the spread of the logarithm of their growth. The default
-    leaves tissue as far from air as it is in real sections. The staircase has a rule of its own.
+    Its two sizes are median linear intercepts, before vessels, ducts and thick septa are added.
 
     Attributes:
         model: `voronoi` has polygons with uneven walls, and `round` discs that flatten where they touch.
             `field` is a maze along the zeros of a random field. `bubbles` has overlapping discs, which leave
             islands of tissue.
-        alveolus_m, septum_m: The healthy foam's sizes, of the air and of its walls.
+        alveolus_m, septum_m: The sizes of the air spaces and of their walls.
+        clumping: How unevenly the walls thicken as air is lost: the spread of the logarithm of their growth.
+            The default leaves tissue as far from air as in real sections. The staircase ignores it.
     """
 
     model: FoamModel = "voronoi"
@@ -63,7 +64,7 @@ class Alveoli(NamedTuple):
 
 
 def foam_distance_m(settings: FoamSettings, noise: Noise, points: Points) -> Float[np.ndarray, "depth *y x"]:
-    """Roughly how far each point is from a surface, negative in air. It is exact in where it is zero."""
+    """Roughly how far each point is from a surface, negative in air. Only its zeros are exact."""
     places, septum = _in_alveoli(settings, points), _septum(settings, len(points.axes))
     model, pitch = _MODELS[settings.model], _pitch(settings, len(points.axes))
     blocks = (model(noise.child("alveoli"), block, pitch, septum) for block in _in_blocks(places))
@@ -88,7 +89,7 @@ def foam_air(
 
 
 def alveoli(settings: FoamSettings, noise: Noise, points: Points) -> Alveoli:
-    """With `inset` in metres. A foam whose air is all joined up is parted into polygons of that size."""
+    """Each point's alveolus, with `inset` in metres. An open foam is divided into polygons of that size."""
     closed = settings if settings.model == "round" else replace(settings, model="voronoi")
     pitch, noise, found = _pitch(closed, len(points.axes)), noise.child("alveoli"), []
     for block in _in_blocks(_in_alveoli(settings, points).over(pitch)):
@@ -244,7 +245,7 @@ def _neighbours(noise: Noise, points: Points, *draws: str) -> Iterator[tuple[np.
     ]
 
     def visit(axis: int, values: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """Go from boxes to points along x first, so that most work is done while there are few of them.
+        """Expand boxes to points along x first, so that most work is done while the arrays are small.
 
         The rows of `values` are the `draws`, the offsets along the axes still to come, and the squared
         distance.

@@ -38,7 +38,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class Pockets:
-    """A lung's. `noise` is the source of all that is random in that lung, but for the healthy foam."""
+    """A lung's patches and breaks. `noise` seeds all that is random in that lung, but the healthy foam."""
 
     noise: Noise
     patchy: bool = False

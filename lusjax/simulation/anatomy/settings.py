@@ -20,14 +20,14 @@ class AnatomySettings:
     """Everything about an anatomy but its seed.
 
     Attributes:
-        flooded_share: Of the air that the healthy foam loses, how much goes as whole alveoli flood. The rest
-            goes as its walls thicken. It needs smooth air.
+        flooded_share: The share of the lost air that goes by flooding whole alveoli. The rest goes by
+            thickening their walls. It needs smooth air surfaces.
         roughness_m: The root mean square of the bumps, an alveolus wide, on the lung's smooth surface. Real
             lung's is not known, and the default is our choice.
-        elevation_tilt_deg: Of a 3-D lung's surface, out of the scan's plane.
-        aeration_percent: The mean of the mapped band: 0, or 1 to 100. A value between 0 and 1 is refused as a
-            mistaken fraction, and so is one that `patches` leave too little lung to reach. None leaves the
-            foam healthy.
+        elevation_tilt_deg: The tilt of a 3-D lung's surface, out of the scan's plane.
+        aeration_percent: The mean air in the mapped band under the pleura: 0, or 1 to 100. None leaves the
+            foam healthy. A value between 0 and 1 is refused, as it is probably a fraction. So is one that
+            `patches` put out of reach.
         patchy: Adds random de-aerated pockets, 1 to 5 mm wide and 1.5 to 6 mm deep.
         patches: Pockets that you place, each with `x_m` (0), `width_m` (0.002), `depth_m` (0.002) and
             `aeration_percent` (15).

@@ -20,8 +20,8 @@ from lusjax.simulation.noise import Points
 FAR_M = 200e-6  # distances are cut off here: only those beside a surface matter
 _CLUMP_ALVEOLI = 1.3  # walls thicken alike over about twice this
 _ROUGHNESS_LENGTH_M = 75e-6  # bumps are about twice as wide: the domes of alveoli
-_HIGHEST_BUMP = 2.5  # in root mean squares
-_SAMPLE_M = np.arange(64) * 19e-6, np.arange(-256, 256) * 19e-6  # on which the air at each level is counted
+_HIGHEST_BUMP = 2.5  # in multiples of the roughness
+_SAMPLE_M = np.arange(64) * 19e-6, np.arange(-256, 256) * 19e-6  # the sample whose air is counted
 _SHARES = np.linspace(0, 1, 201)
 _LOGIT_RANGE, _HALVINGS = 8.0, 15
 _MOST_THICKENING_M = 10e-6  # beyond that which the foam's level gives
@@ -151,7 +151,7 @@ class SmoothLung:
     def _reach(self, percent: float, band: Points) -> tuple[float, float]:
         """The logit of the air outside any patch, for which `percent` of the band is air.
 
-        Alveoli flood whole, which can leave a small band too much air. So this also gives how much further
+        Alveoli flood whole, which can leave too much air in a small band. So this also gives how much more
         every wall must thicken.
         """
         if percent in (0, 100):

@@ -1,4 +1,4 @@
-"""The scatterers that give tissue its speckle. They lie on sites of their own, so every grid has the same."""
+"""The scatterers that give tissue its speckle. They have their own lattice, so all grids share them."""
 
 import numpy as np
 from jaxtyping import Float, Integer

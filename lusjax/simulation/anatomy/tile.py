@@ -15,7 +15,7 @@ HEIGHT_WAVELENGTHS = 10  # across the scan's plane. Elevation beams are 3 to 11 
 GAP_WAVELENGTHS = 0.5  # of tissue over the surface, which has room for its roughness
 _FOAM_POINTS_A_WAVELENGTH = 24  # the foam is drawn on these, and interpolated to the grid
 _PLANES = 16  # over which the air is averaged
-# A lung that has more than this share of air everywhere needs only that share of the tile's depth.
+# (air, depth): with more than that share of air everywhere, only that share of the depth is solved.
 _DEPTH_SHARES = ((0.55, 0.4), (0.3, 0.6))
 
 
@@ -29,13 +29,13 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Tile:
-    """Its first `gap` rows lie over the surface. Column i is centred at x = i × `cell_m`, and likewise y.
+    """The foam on a grid. The first `gap` rows lie over the surface. Cell i is at i × `cell_m` in x or y.
 
     Attributes:
         shape: Its rows, and its cells along y and x.
         shift: The cell, along y and x, that lies under the probe's centre.
         tilt_deg: Of its surface, out of the scan's plane.
-        identity: Is the same for the same foam on the same grid.
+        identity: A hash, which is the same for the same foam on the same grid.
     """
 
     lung: SmoothLung
@@ -63,7 +63,7 @@ class Tile:
         return self.gap + round(share * (self.shape[0] - self.gap))
 
     def distance_m(self, rows: int | None = None) -> Float[np.ndarray, "z y x"]:
-        """To the nearest surface, on `POINTS_A_CELL` points along each cell of its first `rows`."""
+        """The distance to the nearest surface, on `POINTS_A_CELL` points a cell, in the first `rows`."""
         counts, step_m = (
             (rows or self.shape[0], *self.shape[1:]),
             self.wavelength_m / _FOAM_POINTS_A_WAVELENGTH,
@@ -86,12 +86,12 @@ class Tile:
 
 
 def tile_cells(cell_m: float, wavelength_m: float, scanned_width_m: float) -> tuple[int, int]:
-    """Along y and x, for a tile that is as wide as the scan."""
+    """The cells along y and x, of a tile that is at least as wide as the scan."""
     points = wavelength_m / cell_m
     spans = int(np.ceil(scanned_width_m / wavelength_m / SPAN_WAVELENGTHS - 1e-6))
     return round(HEIGHT_WAVELENGTHS * points), spans * round(SPAN_WAVELENGTHS * points)
 
 
 def planes_m(height_m: float) -> Float[np.ndarray, " y"]:
-    """Evenly across a tile's height."""
+    """The places of planes that are spread evenly across a tile's height."""
     return np.arange(_PLANES) * height_m / _PLANES

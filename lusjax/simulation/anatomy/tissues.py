@@ -32,7 +32,7 @@ class Tissue:
     attenuation_db_cm_mhz: Annotated[float, between(0, 20)]
     exponent: Annotated[float, between(0.5, 2)]
     b_over_a: Annotated[float, between(0, 20)]
-    # root mean square of the relative change of density from one scatterer's site to the next
+    # speckle's strength: the root mean square of the scatterers' relative change of density
     speckle: Annotated[float, between(0, 0.06)] = 0.0
 
     def varied(self, spread: float, draw: Callable[[], float]) -> "Tissue":

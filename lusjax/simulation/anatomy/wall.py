@@ -16,14 +16,14 @@ from lusjax.simulation.noise import Noise
 class WallSettings:
     """The wall, and the shape of the lung's surface under it."""
 
-    # of the lung's surface, under the probe's centre
+    # the depth of the lung's surface, under the probe's centre
     pleura_depth_m: Annotated[float, between(0.002, 0.06)] = 0.015
     tilt_deg: Annotated[float, between(-30, 30)] = 0.0  # positive: deeper on the right
     curvature_per_m: Annotated[float, between(-50, 50)] = 0.0  # positive: deeper at both sides, as a lung is
     undulation_m: Annotated[float, between(0, 2e-3)] = 0.0  # root mean square of waves about 2 cm long
     pleura_thickness_m: Annotated[float, between(0, 2e-3)] = 0.15e-3
     skin_m: Annotated[float, between(0, 5e-3)] = 1.5e-3
-    fat_share: Share = 0.35  # of the thickness under the skin
+    fat_share: Share = 0.35  # fat's share of the thickness under the skin
     uniform: bool = False  # plain muscle with no speckle, in place of the layers
     # root mean square of bumps about 1 mm wide, as on an inflamed pleura
     pleura_roughness_m: Annotated[float, between(0, 0.3e-3)] = 0.0

@@ -56,7 +56,7 @@ def record_together(shared: Any, events: Any, *, record: Recorder) -> Any:
 
 
 def make_room_for_code() -> None:
-    """Forget the solvers' compiled code once there is too much. Each new shape maps about 700 pieces."""
+    """Drop the solvers' compiled code before Linux's limit on memory maps. Each new shape adds about 700."""
     if _MAPPINGS.exists() and _MAPPINGS.read_bytes().count(b"\n") > _MOST_MAPPINGS:
         for function in _COMPILED:
             function.clear_cache()

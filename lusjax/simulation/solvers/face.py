@@ -18,7 +18,7 @@ from lusjax.simulation.solvers.lattice import Lattice
 from lusjax.simulation.solvers.setup import GEL_M_S, Setup
 from lusjax.simulation.solvers.spectra import Spectra
 
-_MIRROR_DEG = 15  # a face that tilts more starts to send an echo off sideways, and one twice as steep does so
+_MIRROR_DEG = 15  # the face's reflection fades out between this tilt and twice it
 
 
 class Elements(NamedTuple):

@@ -27,7 +27,7 @@ _STATE_BYTES = 32  # of a cell: its pressure and outflow, two velocities, two st
 
 
 class FullEvent(NamedTuple):
-    """Its channels, and its field, which starts at the column `first`. Places and lengths are in cells.
+    """One event's channels, and its field, which starts at the column `first`. Lengths are in cells.
 
     Attributes:
         delays: In steps, from the run's start to that of the sampled pulse.
@@ -57,10 +57,11 @@ class Loaded(NamedTuple):
 
 
 class FullSolver:
-    """A flat face is the top of row 0. Above it lies a half-space of the skin's speed and a higher density.
+    """Solves each event by the full wave equation, with the probe's face in the grid.
 
-    A convex face is a staircase above that row, over a wedge of gel that has the skin's impedance. An element
-    pushes on the face and senses its velocity, so it is as directive on receive as on transmit.
+    A flat face is the top of row 0, under a half-space of the skin's speed and a higher density. A convex
+    face is a staircase above that row, over a wedge of gel that has the skin's impedance. An element pushes
+    on the face and senses its velocity, so it is as directive on receive as on transmit.
     """
 
     events_at_once = 1  # one event fills any accelerator
@@ -209,7 +210,7 @@ def _load(
 
 
 def _delayed(pulse: Array, delays: Float[Array, " channel"], steps: int) -> Float[Array, "step channel"]:
-    """A turn of phase for the fraction of a step, and a shift for the whole steps."""
+    """Delay the pulse: by a phase ramp for the fraction of a step, and by a shift for the whole steps."""
     whole = lax.stop_gradient(jnp.floor(delays))
     size = fft.next_fast_len(len(pulse) + 8, real=True)
     turns = fft.rfftfreq(size).astype(np.float32)[:, None] * (delays - whole)[None]

@@ -30,7 +30,7 @@ _solve = tuned(WIDE_VECTORS, "grid", "source", "receivers", "schedule")(wave.sol
 
 
 class FullSolver3D(FullSolver):
-    """It takes the lung as its tile's distance. Only small scans fit in memory."""
+    """The lung is given as the distance to the air in its tile. Only small scans fit in memory."""
 
     @staticmethod
     def bytes_needed(beams: Beams, depth_m: float, ribbed: bool) -> tuple[float, float]:

@@ -2,9 +2,9 @@
 
     face --sheets--> plane over the pleura --slab of lung--> plane --sheets--> face --> down again ...
 
-The beam's first visit to the lung is a full-wave run. Later visits, which are unfocused, meet the lung's
-answer to a plane wave, from one more full-wave run that all events share. Under the slab, the sheets go on
-through whatever lung is airless.
+The beam's first echo from the lung comes from a full-wave run in the slab. Later round trips are unfocused,
+so they use the lung's response to a plane wave, from one more full-wave run that all events share. Under the
+slab, the sheets continue through any airless lung.
 """
 
 from functools import cached_property
@@ -47,7 +47,7 @@ class Shared(NamedTuple):
 
 
 class Event(NamedTuple):
-    """Its channels, and where its field and its slab lie. `Lattice` and `Slabs` explain the places."""
+    """One event's channels, and where its field and its slab lie. `Lattice` and `Slabs` explain those."""
 
     delays_s: Any
     weights: Any
@@ -63,9 +63,10 @@ class Event(NamedTuple):
 
 
 class HybridSolver:
-    """It is linear: the probe does not hear the harmonics, and they cost the beam little.
+    """A linear solver: the probe does not hear the harmonics, and they take little energy from the beam.
 
-    Its slabs are only as deep as the anatomy's own lung lets sound in, unless they are for `any_lung`.
+    The slabs are only as deep as sound enters this anatomy's lung. With `any_lung` they have their full
+    depth, so that another lung can take its place.
     """
 
     events_at_once = 32
@@ -165,7 +166,7 @@ class HybridSolver:
         return (shared, jax.tree.map(jnp.asarray, strip), self.spectra.slowed(self.scale)), events
 
     def shared(self, medium: Maps, drive: Drive, mirror: Array, gains: Gains | None) -> tuple[Shared, Event]:
-        """The part of that which is not the lung's first echo."""
+        """All that `prepare` gives but the slabs, which give the lung's first echo."""
         setup, lattice, slabs, spectra = self.setup, self.lattice, self.slabs, self.spectra
         probe, cell_m = setup.acquisition.probe, setup.grid.cell_m
         response = setup.acquisition.band_pass(spectra.real_hz).astype(np.float32)[:, None]

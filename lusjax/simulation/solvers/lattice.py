@@ -28,7 +28,7 @@ class Lattice:
         sizes = *spacings(setup.beams, ribbed=setup.rib_row is not None), _CLEARANCE_WAVELENGTHS
         points = setup.acquisition.numerics.points_per_wavelength
         self.block, self.thickness, self.clearance = (round(size * points) for size in sizes)
-        # The way from a sheet to a reflection is taken at the mean speed, so it must not lie in bone.
+        # The path from a sheet to a reflection is taken at the mean speed, so it must not cross bone.
         self.above = self.thickness // 2 if setup.rib_row is None else 0
         middles_m, width_m = setup.fields_m
         middles = setup.columns(middles_m)

@@ -45,7 +45,7 @@ class Drive(NamedTuple):
 
 @dataclass(frozen=True)
 class Setup:
-    """Construction refuses a grid on which this anatomy's waves would be unstable or under-sampled.
+    """An anatomy and an acquisition. A grid on which waves would be unstable or under-sampled is refused.
 
     Rows count cells from the probe's apex, and columns from its centre.
     """
@@ -92,7 +92,7 @@ class Setup:
 
     @cached_property
     def steps_per_sample(self) -> int:
-        """The acquisition's, or as many more as ribs or a third dimension need."""
+        """The acquisition's steps a sample, or more where ribs or a third dimension need a shorter step."""
         grid, usual = self.acquisition.grid, self.acquisition.steps_per_sample
         courant = self.stable_courant(grid.order, bone=True, dimensions=self.dimensions)
         return max(usual, ceil(usual * grid.courant / courant))
@@ -104,7 +104,7 @@ class Setup:
 
     @cached_property
     def staircase(self) -> Maps:
-        """The anatomy's maps in the scan's plane, but for what its surfaces do between the cells."""
+        """The anatomy's maps in the scan's plane, with each cell either air or tissue."""
         tissue = {
             name: self.anatomy.property_map(name) for name in Maps._fields if name not in ("air", "release")
         }
@@ -112,7 +112,7 @@ class Setup:
 
     @cached_property
     def maps(self) -> Maps:
-        """With that too."""
+        """The same maps, with the air's surfaces between the cells."""
         if self.anatomy.air_distance_m is None:
             return self.staircase
         _, release = air_and_release(self.anatomy.air_distance_m, POINTS_A_CELL)

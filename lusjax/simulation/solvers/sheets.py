@@ -20,7 +20,7 @@ from lusjax.simulation.solvers.setup import Setup, round_up
 from lusjax.simulation.solvers.slab import MIRROR_WAVELENGTHS, size_m
 from lusjax.simulation.solvers.spectra import Spectra
 
-_EDGE_NEPERS, _OBLIQUE_EDGE_NEPERS = 0.5, 3.0  # a sheet, at the very edge
+_EDGE_NEPERS, _OBLIQUE_EDGE_NEPERS = 0.5, 3.0  # the loss a sheet, at the field's very edge
 _LEAST_NEPERS_M = 1e-3  # a layer's exponent is weighted by the attenuation, which may be zero
 _LEAST_PASSED = 1e-3  # of the power, which keeps its root's gradient finite
 
@@ -46,7 +46,7 @@ class _Tables(NamedTuple):
     Attributes:
         radians: What a layer's `slownesses` add to a wave's phase, and `mean_radians` the mean medium's.
         phases: Of the round trip from a sheet to each row that is nearest to it.
-        lung: How it returns a plane wave to the last sheet over it.
+        lung: The lung's reflection of a plane wave, at the last sheet over it.
         from_above: As in `Gains`.
     """
 
@@ -58,7 +58,7 @@ class _Tables(NamedTuple):
 
 
 class Gains(NamedTuple):
-    """What the beam across the scan's plane makes of each sheet's echo, and of the face's."""
+    """The factors by which the elevation beam scales each sheet's echo, and the face's."""
 
     from_above: Complex[np.ndarray, "frequency sheet"]
     from_below: Complex[np.ndarray, "frequency sheet"]
@@ -69,10 +69,10 @@ class Wall:
     """Where the sheets lie, and the mean medium between them. They go on down wherever the lung is airless.
 
     Attributes:
-        count: Of the sheets.
-        speed_m_s: Of the mean medium.
-        cosines: Of each plane wave's tilt in it. `wavenumbers` and `kz` are theirs too.
-        lung_sheets: The last over the lung, in each block.
+        count: How many sheets there are.
+        speed_m_s: The mean medium's speed of sound.
+        cosines: The cosine of each plane wave's tilt in the mean medium, which is `kz` over `wavenumbers`.
+        lung_sheets: The last sheet over the lung, in each block.
         to_mirror: The round trip from that sheet to the lattice's clearance over the lung.
     """
 
@@ -150,7 +150,7 @@ class Wall:
 
 
 def _mean_slownesses(setup: Setup) -> Float[np.ndarray, " term"]:
-    """Of the soft tissue over the lung."""
+    """The mean slownesses of the soft tissue over the lung."""
     anatomy, some = setup.anatomy, slice(None, None, 7)
     labels = anatomy.labels[:, some]
     in_wall = (np.arange(len(labels))[:, None] < anatomy.pleura_row[some]) & (labels != Label.BONE)
@@ -166,8 +166,8 @@ def _means(
     """Tissue scatters singly, and air reflects all that it stops.
 
     Args:
-        hidden: From and to which row the lung's own answer stands for the tissue's reflections, and the
-            air's.
+        hidden: The first and end rows in which the lung's own response replaces the sheets' reflections:
+            those of tissue, and those of air.
         size: The lattice's `thickness`, `block` and `above`.
     """
     (rows, width), (thickness, block, above) = jnp.shape(medium.speed_m_s), size

@@ -1,10 +1,10 @@
 """The hybrid solver's full-wave part: a slab of the lung, lit from a plane just above the pleura.
 
-A slab takes the cheapest steps that there are: of second order, with one attenuation for all frequencies.
-Both errors grow in proportion to time, so they are undone by sending each frequency in at a slightly
-different, complex one, and taking it out there.
+A slab uses the cheapest scheme: second order, with one attenuation for all frequencies. Its errors in phase
+and in amplitude both grow in proportion to time. So they are undone by sending each frequency in at a
+slightly different, complex frequency, and reading the echo at that one.
 
-Every slab is solved as its scale model at one frequency, so that all probes share the compiled code.
+Every slab is rescaled to one centre frequency (its *scale model*), so that all probes share compiled code.
 """
 
 from functools import partial
@@ -37,11 +37,11 @@ _PLANE_ROW = _LAYER_CELLS + 2
 _SHORT_SIZE, _LONG_SIZE = (16, 5), (20, 9)  # width and depth of lung, in wavelengths
 _SPARSE_PERCENT, _SPARSE_SCALE = 5, 2.5  # between so few bubbles, sound diffuses much further
 _TAPER_WAVELENGTHS = 8 / 3
-_SHIELDING_SHARE = 1 / 4  # so much of a slab's depth in air hides all that is under it
+_SHIELDING_SHARE = 1 / 4  # air as thick as this share of a slab's depth hides all that is under it
 _LEAST_WAVELENGTHS = 2
 _LONGEST_STEP = 0.6  # in cells at 1540 m/s
-# The error of a step in space, over that along an axis. It is 0.5 along a diagonal and larger round the
-# corners of air; this value follows the full solver furthest into the ringing of a foam.
+# The scheme's dispersion in space, relative to that along an axis. It is 0.5 along a diagonal, and larger
+# round the corners of air. This value matches the full solver furthest into a foam's ringing.
 _SPACE_ERROR = 1.1
 _MODEL_HZ = 5.2e6
 
@@ -123,7 +123,7 @@ def _lung_rows(setup: Setup, columns: Integer[np.ndarray, "event x"], depth_m: f
 
 
 def slab_grid(setup: Setup, *, bone: bool) -> Grid:
-    """The scale model's, with or without a rib in it. Few steps are on offer, so that scans share code."""
+    """The scale model's grid, with or without a rib. The step is rounded, so that scans share code."""
     cell_m = SOUND_SPEED_M_S / _MODEL_HZ / setup.acquisition.numerics.points_per_wavelength
     courant = min(floor(20 * setup.stable_courant(order=2, bone=bone)) / 20, _LONGEST_STEP)
     step_s = courant * cell_m / SOUND_SPEED_M_S
@@ -131,12 +131,12 @@ def slab_grid(setup: Setup, *, bone: bool) -> Grid:
 
 
 def model_scale(setup: Setup) -> float:
-    """How many times the true ones the scale model's lengths and times are."""
+    """The ratio of the scale model's lengths and times to the true ones."""
     return setup.grid.frequency_hz / _MODEL_HZ
 
 
 def model_medium(medium: Maps, scale: float) -> Maps:
-    """The tissue that takes as much from a wavelength of the scale model as `medium` from a true one."""
+    """The scale model's medium, which attenuates as much in a wavelength as `medium` does."""
     attenuation: Any = medium.attenuation_db_cm_mhz
     return medium._replace(attenuation_db_cm_mhz=attenuation * scale ** (medium.exponent - 1))
 
@@ -166,19 +166,19 @@ def answer(
     grid: Grid,
     steps: int,
 ) -> Complex[Array, "frequency block"]:
-    """The pressure that rises through a slab's plane in the `steps` from `start_s`, as `incident` sinks.
+    """The echo that rises through a slab's plane when `incident` goes down, for `steps` from `start_s`.
 
     The slab, the spectra and the time are the scale model's.
     """
     drift, signal = _going_in(slab, spectra, incident, start_s, grid=grid, steps=steps)
-    # No product of two waves in the band, which ends under twice its centre, aliases on so many steps.
+    # The band ends under twice its centre, so a product of two waves does not alias at this stride.
     every = floor(1 / (4 * grid.frequency_hz * grid.step_s) + 1e-6)
     echo = _echo(slab, signal, grid=grid, every=every)
     return _coming_out(spectra, echo, start_s, drift, grid=grid)
 
 
 class Mirror:
-    """The flattened lung, from the clearance above it, for the answer that all later visits share."""
+    """The flattened lung's response to a plane wave, which every round trip after the first uses."""
 
     def __init__(self, setup: Setup, lattice: Lattice) -> None:
         depth = setup.cells(MIRROR_WAVELENGTHS * setup.acquisition.wavelength_m)
@@ -201,7 +201,7 @@ class Mirror:
 
 
 def _drift(slab: Maps, spectra: Spectra, grid: Grid) -> Complex[Array, " frequency"]:
-    """What to add to each frequency's complex rate, for the slab to answer as the true tissue would."""
+    """The shift of each complex frequency, in 1/s, that makes the slab respond as true tissue would."""
     lung = jax.tree.map(lambda values: values[len(values) // 2 :], slab)
     weights = 1.01 - lung.air
     nepers_s = grid.relaxation.nepers_m(lung.attenuation_db_cm_mhz, lung.exponent) * lung.speed_m_s
@@ -250,7 +250,7 @@ def _a_step_late(spectra: Spectra, echo: Array, start_s: Array | float, drift: A
 
 @tuned(ONE_CORE, "grid", "every")
 def _echo(slab: Maps, signal: Float[Array, "step block"], *, grid: Grid, every: int) -> Array:
-    """Sampled once for each block of columns. It fades out at its end, so that it does not click."""
+    """The slab's echo, for each block of columns. It fades out at its end, to avoid spectral leakage."""
     (steps, blocks), width = signal.shape, jnp.shape(slab.speed_m_s)[1]
     places = (jnp.arange(width, dtype="float32") + 0.5) * blocks / width - 0.5
     spread = jnp.sinc(places[None] - jnp.arange(blocks, dtype="float32")[:, None])

@@ -12,7 +12,7 @@ from lusjax.simulation.acquisition import Acquisition
 
 _WRAP_NEPERS = float(50 / 20 * np.log(10))
 _RUN = 64  # steps that share a table of phases, so that none of [frequency, step] is ever made
-_BAND_BINS = 64  # so few frequencies cross all the sheets and come back while they sit in a CPU's cache
+_BAND_BINS = 64  # frequencies swept through the sheets together: few enough for a CPU's cache
 
 Drift = Complex[Array, " frequency"] | float
 """Added to each frequency's complex rate, in 1/s, from a signal's start on."""
@@ -61,7 +61,7 @@ class Spectra(NamedTuple):
     def delay(self, time_s: Float[ArrayLike, " n"]) -> Complex[Array, "frequency n"]:
         """The factor that delays a signal by each of `time_s`.
 
-        Whole turns are taken off in integers. Undamping would raise their rounding into the late echoes.
+        Whole cycles are removed in integers, since undamping would amplify their rounding in the late echoes.
         """
         samples = jnp.asarray(time_s)[None] / self.sample_s
         whole, bins = lax.stop_gradient(jnp.round(samples)), jnp.asarray(self.bins)[:, None]

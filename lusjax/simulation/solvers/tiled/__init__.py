@@ -63,7 +63,7 @@ class _Spot(NamedTuple):
 
 
 def runs_for(beams: Beams) -> Runs:
-    """As many as the steepest of these beams needs, and as long as the record."""
+    """The runs of a tile: as many as the steepest of these beams needs, and as long as the record."""
     acquisition = beams.acquisition
     count = round_up(SPAN_WAVELENGTHS / spacings(beams, ribbed=False)[0], 8)
     periods = _SHORT_PERIODS if slab.is_short(acquisition) else _LONG_PERIODS
@@ -73,7 +73,7 @@ def runs_for(beams: Beams) -> Runs:
 
 
 class TiledSolver(HybridSolver):
-    """It takes the lung as an `Answer`, which `answer.solve` gives for its `runs`."""
+    """The hybrid solver with a 3-D lung, which is given as an `Answer` from `answer.solve` for its `runs`."""
 
     @staticmethod
     def bytes_needed(beams: Beams, depth_m: float, ribbed: bool) -> tuple[float, float]:
@@ -115,7 +115,7 @@ class TiledSolver(HybridSolver):
 
     @property
     def gradient_bytes(self) -> float:
-        """Also a run's fields at each sample of a chunk."""
+        """As in 2-D, plus a run's fields at each sample of a chunk."""
         return super().gradient_bytes + 24 * self.runs.samples * float(np.prod(self.tile.shape))
 
     @property
@@ -123,7 +123,7 @@ class TiledSolver(HybridSolver):
         return Recorder(_record, (self.round_trips,))
 
     def check_speeds(self, speed_m_s: Float[np.ndarray, "z x"]) -> None:
-        """Any speed is stable."""
+        """Nothing to check: the tile is solved without the tissue's speed."""
 
     def prepare(self, medium: Maps, drive: Drive, lung: Answer | None = None) -> tuple[Any, Any]:
         """What all events share, and what each has of its own, stacked."""
@@ -172,7 +172,7 @@ class TiledSolver(HybridSolver):
         return surface_m - self.tile.gap * anatomy.cell_m
 
     def _across_the_plane(self) -> tuple[np.ndarray, Gains, np.ndarray]:
-        """Each bin's weight and each path's gain, over that of a level mirror at the pleura; and that."""
+        """The elevation beam's weights and gains, relative to a level mirror at the pleura; and its echo."""
         setup, tile, count = self.setup, self.tile, self.wall.count
         lung = round(setup.central_depth_m / self._sheet_m)
         beam = ElevationBeam(

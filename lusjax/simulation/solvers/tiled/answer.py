@@ -1,8 +1,8 @@
-"""A 3-D lung's answer: what its tile returns of any wave that the probe can send.
+"""A 3-D lung's *answer*: its tile's impulse response, from which its echo of any beam follows.
 
-The answer depends on the air alone. The tile is stepped with no loss, at a speed of one cell a unit of time,
-by the second-order wave equation; the tissue's speed and attenuation only shift the frequencies at which the
-answer is read. Each run lights it along lines that lie a span apart, and the next run along the next lines.
+The answer depends on the air alone. The tile is stepped by the second-order wave equation, with no loss and a
+speed of one cell a unit of time. The tissue's speed and attenuation only shift the frequencies at which the
+answer is read. Each run drives a set of lines that lie a span apart, and the next run the lines beside them.
 
 Fields are one long row, as in `physics.stencil`, with a copy of the opposite side around each face. The top
 and the bottom meet in one absorbing layer.
@@ -42,9 +42,9 @@ class Runs(NamedTuple):
     """How a tile is solved.
 
     Attributes:
-        lines: In a span. Each has a run, and the answer is kept at each.
-        chunks: The most times `CHUNK_PERIODS` that a run lasts.
-        span: In cells.
+        lines: How many lines a span has. Each has its own run, and the echo is recorded at each.
+        chunks: A run's greatest length, in multiples of `CHUNK_PERIODS`.
+        span: The distance between the lines of one run, in cells.
     """
 
     lines: int
@@ -62,7 +62,7 @@ class Runs(NamedTuple):
 
     @property
     def samples(self) -> int:
-        """In a chunk."""
+        """How many samples a chunk has."""
         return round(CHUNK_PERIODS * self.steps_a_period / self.every)
 
     def pulse(self, steps: Any) -> Any:
@@ -107,7 +107,7 @@ def solve(distance: Float[ArrayLike, "z y x"], runs: Runs) -> Answer:
 
 
 def sampling(places: Any, count: int, cells: int) -> Float[Array, "place cell"]:
-    """The wave that is 1 at each of these of `count` places around a period, and 0 at the others."""
+    """Periodic sinc interpolators: each is 1 at one of `places`, and 0 at the rest of `count` places."""
     turns = jnp.arange(cells)[None] / cells - jnp.asarray(places)[:, None] / count
     harmonics = np.arange(count // 2 + 1)
     weights = np.where((harmonics == 0) | (2 * harmonics == count), 1, 2) / count
@@ -118,7 +118,7 @@ def sampling(places: Any, count: int, cells: int) -> Float[Array, "place cell"]:
 @tuned(ONE_CORE)
 def _weights(air: Array, release: Array) -> Float[Array, "z y x"]:
     """The weight of the neighbours in each cell's step, from which its own follows. Air's is zero."""
-    last_rows = jnp.arange(len(air))[:, None, None] >= len(air) - 2  # the foam that they were found in is cut
+    last_rows = jnp.arange(len(air))[:, None, None] >= len(air) - 2  # the foam is cut off under these
     release = jnp.where(last_rows, jnp.maximum(release, 0), release)
     inside = jnp.where(air, 0, steadied(release, dimensions=3))
     return COURANT**2 * jnp.pad(inside, ((_HEAD_ROWS - 1, 0), (0, 0), (0, 0)), constant_values=1)

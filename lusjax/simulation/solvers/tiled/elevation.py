@@ -1,6 +1,6 @@
 """The beam across the scan's plane, which the elements' height and lens shape.
 
-It is narrow in angle, so it multiplies the wave in the plane, and depends only on how far that has travelled.
+It is paraxial, so it is a factor on the in-plane wave, and depends only on how far that has travelled.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ def covered(elevation: Elevation, y_m: np.ndarray, step_m: float) -> np.ndarray:
 
 
 class ElevationBeam:
-    """At complex frequencies, on a tile's `bins` and their repeats. The probe is over `centre_m`."""
+    """The beam at complex frequencies, across a tile's `bins` and their repeats, centred on `centre_m`."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Paying for a lung once: the answers that are known already."""
+"""A cache of the 3-D lungs' answers, so that each lung is solved once."""
 
 import hashlib
 import threading
@@ -15,7 +15,7 @@ _METHOD = 1  # raise it when the same tile would get another answer
 _KEPT_IN_MEMORY = 3
 
 Store = Callable[[str, Callable[[], np.ndarray]], np.ndarray]
-"""Gives the answer that it has under a name, or else calls for it and keeps it."""
+"""Gives the answer stored under a name, or else computes and stores it."""
 
 _recent: dict[str, np.ndarray] = {}
 _solving = threading.Lock()  # one lung keeps every core busy, and the next scan may be of the same lung
