@@ -189,7 +189,7 @@ def _meanings(label: Label, index: ClipIndex) -> Iterator[tuple[str, int | None]
 
 
 def frame_of(label: Label, frames: int) -> int:
-    """The frame that a label is of, in a clip of so many. An unreadable clip, which has none, fits any."""
+    """The frame that a label is of, in a clip of `frames`. An unreadable clip, which has none, fits any."""
     if label.frame is None and frames > 1:
         raise LusjaxError(f"{label.where}: {label.name} has {frames} frames, and the label names none")
     frame = label.frame or 0

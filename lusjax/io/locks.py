@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import LeaseCompromise, SoftFileLease
 
-LEASE_S = 30.0  # A holder that gives no sign of life for so long is taken for dead.
+LEASE_S = 30.0  # A holder that gives no sign of life for this long is taken for dead.
 _SIGNS_A_LEASE = 30
 
 

@@ -118,7 +118,7 @@ def is_own_scan(path: Path) -> bool:
 
 
 def _open_hdf5(path: Path) -> h5py.File:
-    """With a lock where the mount has any: HDF5 refuses to do without one if the caller has the file open."""
+    """Open with a lock, if the mount has locks. HDF5 needs one when the caller has the file open too."""
     try:
         return h5py.File(path, "r")
     except OSError as error:

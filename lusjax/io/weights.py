@@ -67,7 +67,7 @@ class Weights:
         return self.variables
 
     def on_device(self, initial: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """The variables, checked against a network's `initial` ones. Shipped ones are spared that wait."""
+        """The variables, checked against a network's `initial` ones. Shipped ones skip that slow check."""
         return jax.device_put(
             self.variables if self.shipped else self.variables_like(jax.eval_shape(initial))
         )

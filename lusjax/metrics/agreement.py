@@ -181,9 +181,9 @@ def _figures(pair: tuple[Rating, Rating], figure: str) -> list[int | None]:
 
 
 def _score(rating: Rating, other: Rating) -> int | None:
-    """Leaving out every refusal would leave out the sickest lungs.
+    """A rater's score, in which a refusal can count, or the sickest lungs would be left out.
 
-    So a refusal for tissue or fluid stands for a 3, whatever the other gave, and any other misses their 3.
+    A refusal for tissue or fluid counts as 3. Any other counts as 0 if the other rater gave 3.
     """
     if rating.assessable:
         return rating.lus_score

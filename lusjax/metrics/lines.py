@@ -81,8 +81,8 @@ def precision_recall(hits: int, found: int, labelled: int) -> dict[str, float]:
 def proxy_map(matched: int, found: int, labelled: int) -> float:
     """The area under precision against recall as the score that makes a hit is swept from 1 to 0.
 
-    Both are the number of hits over a constant, so the curve is a straight line from zero to where all the
-    `matched` lines (those with any score) are hits. A perfect detector therefore gets 0.5.
+    Precision and recall are both proportional to the number of hits. So the curve is a straight line, from
+    zero to where all the `matched` lines (those with any score) are hits. A perfect detector gets 0.5.
     """
     return _ratio(matched**2, 2 * found * labelled) if found else _ratio(0, labelled)
 

@@ -9,7 +9,7 @@ If the surface lies a fraction θ of the way to an air cell, κ = 1/θ − 1. Th
 Gibou et al. (J. Comput. Phys. 176, 2002). It needs surfaces that are smooth across a cell, but alveolar walls
 are thinner than one. So the distance may be given on finer points. Close to air, the pressure has the same
 profile for every wave. A short diffusion on the fine points finds that profile, and κ is set so that the
-cells reproduce it.
+cells reproduce it. Such a κ may be negative, and is then stable only with the air around it.
 """
 
 from itertools import product

@@ -102,7 +102,7 @@ def render_report(study: Overview) -> str:
 
 
 def _name_namesakes(rows: Sequence[Mapping[str, Any]]) -> None:
-    """Tell a path's first clip of its later ones, for which a reader's table may use its name."""
+    """Where one path has held several clips, list the later ones with the first, as a table may mean them."""
     of_place = defaultdict(list)
     for row in rows:
         of_place[row["place"]].append(row["source"])
@@ -144,7 +144,7 @@ def _for_page(said: Reading | Verdict) -> dict[str, Any]:
 
 
 def clip_view(stream: ClipStream, lines: ClipLines, mask: Mask) -> bytes:
-    """What the player needs. A long clip plays every so many frames, among them the worst."""
+    """What the player needs. A long clip plays only every Nth frame, the worst among them."""
     view, first, times = SectorView(stream, lines, mask, (1, 512)), shown_frame(lines), times_s(lines)
     step = math.ceil(len(lines.frames) / MAX_PLAYED_FRAMES)
     played = range(first % step, len(lines.frames), step)

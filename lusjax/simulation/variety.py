@@ -207,7 +207,7 @@ class Probes:
     or `acquisition.record_s` is set. A made-up probe is sampled at four times its frequency.
 
     Attributes:
-        names: Of named probes.
+        names: The named probes to draw from, such as "L7-4".
         linear: How many linear probes are made up. Their frequencies are evenly spaced over the range, each
             has one of `apertures`, and the rest is drawn from the ranges.
     """

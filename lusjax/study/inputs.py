@@ -59,7 +59,7 @@ class Input:
         return self.path.stat().st_size > _HASHED_WHOLE_BYTES
 
     def has_bytes(self, fingerprint: str) -> bool:
-        """Whether it is the file of a fingerprint, which 0.1.0 made of all of a long file too."""
+        """Whether the file matches a fingerprint. 0.1.0's fingerprints hash all of a long file too."""
         return bool(self.fingerprint) and (fingerprint == self.fingerprint or fingerprint == self.sha256())
 
     def sha256(self) -> str:

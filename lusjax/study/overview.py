@@ -20,7 +20,7 @@ class Overview:
 
     Attributes:
         id: Tells it from every other study.
-        method: The detector's, in the latest command.
+        method: The detector's method in the latest command.
         rows: Those of the summary, each with its `check`, `patient`, `exam` id, `zone` and `place`.
         readings: By source, for the clips that have any.
         notes: What must be known before the agreement is quoted.

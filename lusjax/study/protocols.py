@@ -53,8 +53,9 @@ class ExamPlan:
     Attributes:
         visit: As the user wrote it; or under pseudonyms, its number.
         visit_number: Counts a patient's visits from 1, in the order of time. 0 without a patient or visit.
-        visit_pseudonym: Leads to the visit in the key, so that an earlier one can still be put before it.
-        date: As the user wrote it beside the visit; or under pseudonyms, what leads to it in the key.
+        visit_pseudonym: The visit's entry in the key, by which a visit that is added later can still be
+            ordered.
+        date: As the user wrote it beside the visit; or under pseudonyms, its entry in the key.
     """
 
     name: str

@@ -5,7 +5,7 @@
   stops.
 - `2` and `V10` go by number, and `12h`, `day 3` and `6 weeks` by time. A `baseline`, `screening` or
   `admission` that is listed first stays first.
-- Just `pre X` and `post X` go in that order.
+- Two visits named `pre X` and `post X` go in that order.
 - Anything else, such as `15 Dec`, `pre-discharge`, `T-1` or a mixture of kinds, stays as it was first listed.
   A table of all a patient's visits lists them anew.
 """
@@ -66,7 +66,7 @@ def number_visits(plans: Sequence[ExamPlan]) -> None:
 
 
 def date_orders(labels: Iterable[str]) -> list[DateOrder]:
-    """The readings of a date such as 03/04/2026 that fit every date of the study. With dots, it is one."""
+    """The ways to read a date such as 03/04/2026 that fit every date of the study. Dots mean day first."""
     dates = list(filter(None, map(_YEAR_LAST.match, labels)))
     day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
     month_first = any(int(date[3]) > 12 for date in dates)

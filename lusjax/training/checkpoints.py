@@ -25,7 +25,7 @@ def saved_steps(run: Path) -> list[int]:
 
 
 def save_checkpoint(run: Path, step: int, tree: Any) -> None:
-    """Keep `tree` and the checkpoint before it. They hold NumPy arrays, so they resume on any devices."""
+    """Save `tree`, and keep only one earlier checkpoint. As NumPy arrays, they resume on any devices."""
     folder = run / CHECKPOINTS
     aside = folder / "partial"
     shutil.rmtree(aside, ignore_errors=True)

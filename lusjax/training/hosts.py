@@ -153,8 +153,8 @@ def _fail_together(error: BaseException) -> None:
 
 
 def _abandon(message: str, status: int) -> None:
-    """End without JAX's farewell, which would wait for hosts that are waiting for this one."""
-    _abandoning.acquire()  # Only one thread speaks.
+    """Exit without JAX's shutdown, which would wait for hosts that are waiting for this one."""
+    _abandoning.acquire()  # Only one thread prints.
     print(message, file=sys.stderr, flush=True)
     if is_first_host():
         time.sleep(_FAREWELL_S)  # It holds the store, from which the others learn the cause.

@@ -41,7 +41,8 @@ def train(
     Args:
         task: The model's examples, loss and validation.
         settings: A dataclass whose `training` is a `TrainingSettings`. All of it is saved with the run.
-        init: Weights to start from, or their file, in place of the task's. They compete for the best.
+        init: Weights to start from, or their file, in place of the task's. They are kept if no epoch does
+            better.
         profile: Print where the time goes, and write a trace of a few steps to `folder`/profile.
 
     Returns:

@@ -1,4 +1,4 @@
-"""What tells a run with a user's own network or loss from a run with another."""
+"""Hashing a user's own network or loss, so that a run is not resumed with different code."""
 
 import dis
 import hashlib

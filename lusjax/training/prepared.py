@@ -38,11 +38,11 @@ class Prepared(Sequence[Example]):
     Args:
         prepare: From a file to its example's arrays.
         build: From those arrays to the example.
-        how: All else that the arrays depend on, as something whose `repr` says it.
+        how: Everything else that the arrays depend on. Its `repr` is hashed.
         run: The run's folder. With None, a temporary one is used.
 
     Attributes:
-        paths, hashes: Of the files that gave an example.
+        paths, hashes: The files that gave an example, and their hashes.
     """
 
     def __init__(
@@ -105,7 +105,7 @@ class Prepared(Sequence[Example]):
                 arrays = self._prepare(path)
             except LusjaxError as error:
                 reason = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
-                if not isinstance(error.__cause__, OSError | MemoryError):  # Those may pass.
+                if not isinstance(error.__cause__, OSError | MemoryError):  # Those may be temporary.
                     write_text(refused, reason)
                 return digest, reason
             with atomic_path(stored) as partial_file:
@@ -124,11 +124,11 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def file_hash(path: Path) -> str:
-    """Of a file's bytes."""
+    """The hash of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def content_hash(values: object) -> str:
-    """Of JSON values such as files' hashes and their labels, for `Task.data`."""
+    """The hash of JSON values, such as files' hashes and their labels, for `Task.data`."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]

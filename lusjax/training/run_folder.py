@@ -104,7 +104,7 @@ def recover_weights(folder: Path, model: str) -> bool:
             weights = load_weights(folder / name, model)
         except LusjaxError:
             if (folder / name).exists():
-                (folder / name).read_bytes()  # An error of the disk may pass, and is no reason to replace it.
+                (folder / name).read_bytes()  # Raise a disk error, which may be temporary, and keep the file.
             continue
         if name != RUN_FILE:
             save_weights(folder / RUN_FILE, weights)

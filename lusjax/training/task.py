@@ -23,17 +23,17 @@ OnFailure = Callable[[LusjaxError], None]
 
 @dataclass(frozen=True)
 class Task:
-    """One model's training.
+    """All that the training loop needs of a model.
 
     Attributes:
         initial: The model's name, its architecture and fresh variables.
-        example: (step, index) to one example, a pytree of NumPy arrays; `index` counts the examples since the
-            run began. It must be a pure function, so that a run resumes exactly, each host loads only its
-            share, and threads can load ahead. Each new shape costs one compilation.
-        loss: (variables, one example, its key, batch_mean) to that example's loss and the collections other
-            than "params", as updated. Pass `batch_mean` to each `lusjax.normalisation.BatchNorm`.
-        validate: Variables to figures. The weights with the lowest "loss" are exported. Every host calls
-            it; `hosts.map_over_hosts` shares the work out.
+        example: Given (step, index), gives one example as a pytree of NumPy arrays. `index` counts the
+            examples since the run began. It must be a pure function, so that a run resumes exactly, each host
+            loads only its share, and threads can load ahead. Each new shape costs one compilation.
+        loss: Given (variables, one example, its key, batch_mean), gives that example's loss and the updated
+            collections other than "params". Pass `batch_mean` to each `lusjax.normalisation.BatchNorm`.
+        validate: Given the variables, gives figures by name. The weights with the lowest "loss" are exported.
+            Every host calls it; `hosts.map_over_hosts` shares the work out.
         data: JSON values that identify the data, so that a run is not resumed on other data.
         finish: Completes the weights before each export, for instance with a calibration.
     """
@@ -73,13 +73,13 @@ class TrainingSettings:
     Attributes:
         steps_per_epoch: Steps between one validation and checkpoint and the next.
         batch_size: Examples in a step, over all devices and hosts. At most 8,192.
-        accumulation: Parts that a batch is cut into, to save memory. Each has its own batch statistics.
+        accumulation: How many parts a batch is cut into, to save memory. Each has its own batch statistics.
         examples_per_device: The most that a device takes at once; 0 for no limit. The batch is cut into more
             parts where there are few devices, and into fewer where there are many.
         schedule: "cosine" falls to zero; "halving" halves the rate every `halving_epochs`.
-        clip_norm: The longest gradient that is applied; 0 for no limit.
+        clip_norm: The gradient is clipped to this norm; 0 for no limit.
         epochs: Each ends with a validation and a checkpoint.
-        warmup_steps: The rate rises over so many steps.
+        warmup_steps: The learning rate rises over this many steps.
     """
 
     epochs: int = 8

@@ -112,7 +112,7 @@ def analyse_scans(
 
     @OnceForEach
     def estimate(path: Path) -> tuple[list[Aeration | NotAssessable], Scan | None]:
-        """Also the first frame that is assessable, which is drawn."""
+        """Each frame's estimate, and the first assessable frame, which is the one drawn."""
         estimates, drawn = [], None
         for scan in read_scans(path, finite=False):
             estimates.append(_estimate_frame(scan, estimator, dimensions))
@@ -198,7 +198,7 @@ def _figures(record: Record) -> Record:
 
 
 def _in_words(record: Record) -> str | None:
-    """What the scan was taken for."""
+    """What the scan was read as, for the summary."""
     if not record["assessable"]:
         return None
     if record.get("dimensions") == 3:

@@ -38,7 +38,7 @@ class Job:
         provenance: The settings and weights. A result made with others is made again.
         files: Every pattern that the command may write beside the JSON, under any options.
         drawings: The pictures wanted in this run. Each is drawn if it is missing; None means no picture.
-        shared: Overrides the parts of `provenance` in which the results of one summary may differ.
+        shared: Replaces those parts of `provenance` that may differ between the results of one summary.
         group: Joins files that are one input together.
     """
 

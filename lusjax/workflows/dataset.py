@@ -59,7 +59,7 @@ def make_dataset(
         shard: (I, N) makes those whose index is I modulo N, so shards may count from 0 or from 1. Scans that
             share a lung or a setup stay in one shard.
         lungs: A folder that keeps solved 3-D lungs, for other runs and data sets.
-        only_lungs: Solve the lungs into that folder, and make no scans: the part that a GPU is best at.
+        only_lungs: Only solve the lungs into that folder, and make no scans. That part gains most from a GPU.
 
     Returns:
         The data set, to read.
@@ -84,7 +84,7 @@ def make_dataset(
     indices = [index for first in groups for index in range(first, min(first + together, scans))]
     store = partial(kept_answer, Path(lungs)) if lungs else None
     dataset = dataset_to_write(Path(folder), settings)
-    done = {int(path.stem) for path in dataset.paths() if is_own_scan(path)}  # or it was cut short
+    done = {int(path.stem) for path in dataset.paths() if is_own_scan(path)}  # a damaged one is made again
     missing = [index for index in indices if index not in done]
     missing.sort(key=lambda index: str(settings.probe_of(index)))  # one probe's scans share compiled code
     if only_lungs:

@@ -28,7 +28,7 @@ class Review:
 
     Attributes:
         notes_left_out: How many notes were kept out of pseudonymised results.
-        outdated: How many rows were passed over, since the rater has read that clip otherwise since.
+        outdated: How many rows were passed over, because the rater has a later reading of that clip.
         forgotten: How many clips were taken out of the study.
     """
 
@@ -137,7 +137,7 @@ def _read_tables(tables: Sequence[Path | str], listing: Listing, key: Path | Non
 
 
 def _given(row: Row, entry: Entry, saved: str) -> Given | None:
-    """None where nobody has got to the clip yet. A reading that is taken back says "assessable"."""
+    """A row's reading, or None for an unread clip. A reading that was taken back has only "assessable"."""
     reading = reading_of(row)
     if reading.is_empty and not row.text("assessable"):
         return None

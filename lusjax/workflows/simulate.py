@@ -69,7 +69,7 @@ def plan_scan(
         effusion_m: Fluid under the wall, so that the lung starts this much deeper than `pleura_depth_m`.
         probe: A probe or its name. It brings a sequence, an aperture, events and a sampling rate that suit
             it, unless the settings have changed those.
-        plane_waves: So many plane waves, in place of focused beams.
+        plane_waves: Send this many plane waves, in place of focused beams.
 
     Returns:
         The plan. `plan.run(plan.medium, plan.drive)` is what `simulate` returns.

@@ -48,11 +48,11 @@ class Recipe:
     Attributes:
         network: The parameters to start from, without `--init`.
         detection: The settings that the fit is for; give `blines` the same.
-        caution: The weight of each parameter's squared log distance from its shipped value. Lower it for a
-            large study.
-        pleura_caution: The weight of the squared change in each of the pleura finder's log odds.
+        caution: How strongly the parameters are held to their shipped values: the weight of their squared log
+            ratios. Lower it for a large study.
+        pleura_caution: The same for the pleura finder: the weight of the squared change in its log odds.
         patient_pattern, categories, rater: As the options of `evaluate lines`.
-        folds: Of the cross-validation. There are fewer with under eight patients.
+        folds: How many folds the cross-validation has. It has fewer if there are under two patients for each.
     """
 
     network: CueParameters = field(default_factory=CueParameters)

@@ -42,7 +42,7 @@ class Recipe:
 
     Attributes:
         events: The width of the crops that it is trained on.
-        no_lung_share: Of the examples. From them it learns to say that no pleura is there.
+        no_lung_share: The share of the examples that show only wall, from which it learns to see no pleura.
     """
 
     network: ChestWallSettings = field(default_factory=ChestWallSettings)

@@ -37,7 +37,7 @@ from lusjax.workflows import train_chestwall
 from lusjax.workflows.train_scans import ScanSettings, generate
 
 _EVALUATIONS: dict[Split, str] = {"validation": "validation", "test": "evaluation"}
-_LEAST_RIBS = 50  # windows that are astray, from which the network learns to refuse them
+_LEAST_RIBS = 50  # training windows on a rib or a bronchus, for the network to learn to refuse them
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ class Recipe:
 
     Attributes:
         chestwall_weights: A trained chest wall network. Without it or `--init`, one is trained first.
-        try_shipped_chestwall: In place of that, take the shipped one, which knows ribs and airless lung, if
-            it finds the pleura in the data and `chestwall` is left as it is.
-        percent_weight: Of the ℓ1 loss, beside the cross-entropy.
+        try_shipped_chestwall: Before training one, try the shipped one, which knows ribs and airless lung. It
+            is used if it finds the pleura in the data, and `chestwall` has its defaults.
+        percent_weight: The weight of the ℓ1 loss on the percent, beside the map's cross-entropy.
     """
 
     network: LunaSettings = field(default_factory=LunaSettings)

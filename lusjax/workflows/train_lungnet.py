@@ -32,7 +32,7 @@ FINDINGS: tuple[Finding, ...] = (
     "consolidation",
     "muscle",
 )
-"""Those of successive phantoms."""
+"""The findings that successive phantoms are painted with."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class ScanSettings:
 
     Attributes:
         generated, dataset: The size and the settings of the set that is made when there is no `--data`.
-        most_training: LUNA is trained on only the first so many training scans. 0 takes them all.
+        most_training: LUNA is trained on only this many training scans, from the first. 0 takes them all.
     """
 
     generated: int = 120

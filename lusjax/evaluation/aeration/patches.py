@@ -14,14 +14,14 @@ WIDTHS_MM = (1, 2, 3, 4)  # A patch counts under the nearest of these.
 _BLUR_M = 0.25e-3  # over a few alveoli, which no curve could show one by one
 _LEAST_DEPTH_POINTS = 25  # of a patch. An even foam's own curve seldom dips so far
 _FLANK_M = 0.3e-3, 1e-3  # from a patch's edge: the lung that it is compared with
-_SHOWN_SHARE = 0.5  # of a dip's depth in one curve, that the other must have
+_SHOWN_SHARE = 0.5  # the other curve shows a dip if it has this share of its depth
 _FOUND_SHARE = 0.8  # of the patches of a width, for that width to count as found
 
 Curve = Float[np.ndarray, " x"]
 
 
 def score_curve(estimate: Aeration, truth: Truth) -> dict[str, float]:
-    """Where it was read: the curve's error, that of a flat one at the true mean, and counts of patches."""
+    """Over the part that was read: the curve's error, a flat curve's at the true mean, and patch counts."""
     cell_m = truth.x_m[1] - truth.x_m[0]
     read = (truth.x_m >= estimate.x_m[0]) & (truth.x_m <= estimate.x_m[-1])
     true = ndimage.gaussian_filter1d(100 * truth.aeration_map.mean(axis=0), _BLUR_M / cell_m)[read]

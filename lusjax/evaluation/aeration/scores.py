@@ -61,7 +61,7 @@ def describe(scan: Scan) -> dict[str, Any]:
 
 
 def percent_read(estimate: Aeration, truth: Truth) -> float:
-    """What an estimate is held to: the whole scan's true percent, but beside ribs that of its own part."""
+    """The true percent to score against: the whole scan's, or with ribs that of the part that was read."""
     if "ribs" not in truth.findings:
         return truth.percent_aeration
     read = (truth.x_m >= estimate.x_m[0]) & (truth.x_m <= estimate.x_m[-1])
@@ -89,7 +89,7 @@ def score_map(estimate: Aeration, truth: Truth) -> tuple[dict[str, float], Float
 
 
 def summarise(members: Sequence[Row]) -> dict[str, float]:
-    """A group's figures: over its assessed scans, means, but for the median of the pleura's error."""
+    """A group's figures: means over its assessed scans, but the median for the pleura's error."""
     rows = [row for row in members if row["status"] == "ok"]
     summary: dict[str, float] = {"scans": len(rows), "refused": len(members) - len(rows)}
     if errors := [row["error"] for row in rows]:

@@ -1,12 +1,12 @@
 """Clips from DICOM, video and picture files, which are told apart by content.
 
 Frames become grey: ITU-R 601 luma of RGB or a palette, or the Y of YCbCr. MONOCHROME1 is inverted, and
-video's levels 16 to 235 become 0 to 255. Where a colour tag is wrong, a JPEG's own markers win; elsewhere,
-pixels that are mostly grey in the other colour space do.
+video's levels 16 to 235 become 0 to 255. A wrong colour tag is overruled by a JPEG's own markers, or else by
+pixels that are mostly grey in the other colour space.
 
 Pixels of over 8 bits get one scale for the whole clip: the least of 8, 10, 12 and 14 bits that holds 99.9% of
-every frame, or else the stated depth. Text in the stated white does not count, and the display window is not
-applied.
+every frame, or else the stated depth. Text at the stated depth's full white does not count, and the display
+window is not applied.
 
 A video's display matrix and a picture's EXIF orientation are applied. A pixel's shape comes from the spacing,
 else from `PixelAspectRatio` or the video's sample aspect ratio, and is otherwise square. Frames are not

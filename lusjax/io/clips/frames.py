@@ -100,7 +100,7 @@ def luma(rgb: UInt8[np.ndarray, "row column 3"]) -> Frame:
 
 
 def used_scale(frames: Iterable[np.ndarray], stated: int) -> int:
-    """The range that deep frames really use, since exports put 8 or 12 bits in 16 without saying so.
+    """The range that frames of over 8 bits really use. Exports put 8 or 12 bits in 16 without saying so.
 
     It is the least of 8, 10, 12 and 14 bits that holds every frame, or else `stated`. Hot pixels do not
     count, nor does text drawn in the stated white. If all is as stated, one bright frame ends the search.

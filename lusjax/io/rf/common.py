@@ -62,7 +62,7 @@ def number(group: Any, name: str, default: float | None = None) -> float:
 
 
 def tidy(value: float) -> float:
-    """Without the noise that single precision adds, so that a probe read back equals the one written."""
+    """Round off the noise of single precision, so that a probe read back equals the one written."""
     return float(f"{value:.6g}")
 
 
@@ -102,7 +102,7 @@ def fit_array(
 
 
 def with_elevation(probe: Probe, height_m: float, focus_m: float = 0.0) -> Probe:
-    """The probe with its elements' height and its lens's focus. Zero, or what no probe has, is not stated.
+    """The probe with its elements' height and its lens's focus. A zero or impossible height is ignored.
 
     Most formats state no focus. A lens is then taken to have the usual F-number.
     """

@@ -1,4 +1,4 @@
-"""MATLAB files of versions 5 and 7.3 behind one face. Only what is asked for is read."""
+"""MATLAB files of versions 5 and 7.3 behind one interface. Only what is asked for is read."""
 
 import pickle
 import subprocess

@@ -1,8 +1,8 @@
-"""What other programs' sequences leave unsaid: where their beams aim, and when they begin again.
+"""What other programs' files leave unsaid: where the beams aim, and when the sequence repeats.
 
-If a Verasonics or zea file states no focus and its delays have one, they give it. On a convex array they tell
-whether the angles count from the face's normal, as zea's converter leaves them. A stored frame that repeats
-its sequence is a frame for each round, except in files that lusjax wrote.
+If a Verasonics or zea file states no focus, it is fitted to the delays. On a convex array, the delays also
+show whether the angles count from the face's normal, as zea's converter leaves them. A stored frame that
+repeats its sequence becomes one frame for each repeat, except in files that lusjax wrote.
 """
 
 from collections.abc import Hashable, Sequence
@@ -15,11 +15,11 @@ from lusjax.physics.delays import fit_wavefronts
 from lusjax.scan import Probe, Transmits
 
 _MISFIT_PERIODS = 0.1  # Delays are rounded far more finely, so a larger scatter is another wavefront's.
-_LEAST_ELEMENTS = 5  # from which a focus can be told
+_LEAST_ELEMENTS = 5  # that must fire, for a focus to be fitted
 
 
 def period(transmits: Transmits, others: Sequence[Hashable]) -> int:
-    """After how many events the sequence repeats itself, or else its length. Each round is another moment.
+    """After how many events the sequence repeats itself, or else its length. Each round is a frame.
 
     Args:
         others: Whatever else tells one event from another.

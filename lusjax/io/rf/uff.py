@@ -1,9 +1,9 @@
 """The Ultrasound File Format of USTB. Its clock reads zero as the wave's peak passes the origin.
 
 The first `channel_data` is read, with each wave's `apodization_vector`. An aperture that is given only by a
-window and an F-number is read as the whole array. The pulse is taken to last two periods. Without one, the
-centre frequency is the echoes' mean. The lens's focus is taken as four times the elements' height; USTB's
-filler for that height, ten widths, is passed over.
+window and an F-number is read as the whole array. The pulse is taken to last two periods. If the file has no
+pulse, the centre frequency is the echoes' mean frequency. The lens's focus is taken as four times the
+elements' height; USTB's default for that height, ten times their width, is ignored.
 """
 
 from dataclasses import replace

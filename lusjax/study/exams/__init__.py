@@ -10,7 +10,7 @@ from lusjax.study.protocols import PROTOCOLS
 from lusjax.study.readings import MAX_SCORE, SIGNS
 
 NOT_ASSESSABLE, FAILED, UNRESOLVED, PARTLY_READ = "not assessable", "failed", "unresolved", "partly read"
-POSITIVE_LINES = 3  # that make a zone positive (Volpicelli et al., 2012)
+POSITIVE_LINES = 3  # the B-lines that make a zone positive (Volpicelli et al., 2012)
 _POSITIVE_ZONES = 2  # on each side, that make an exam positive
 _MOST = {"b_line_count": MOST_LINES, "lus_score": MAX_SCORE}
 
@@ -21,7 +21,7 @@ class Zone:
 
     Attributes:
         source: The clip that is unresolved or has the worst score, or one that could not be assessed.
-        missing: Why it has no score, or none that stands. A reader may score it without a count.
+        missing: Why it has no score, or why its score does not stand. A reader may score it without a count.
         finding: The tissue or fluid that a clip shows, if any.
         doubts: Why the figures may be wrong.
         signs: What the readers say of each of `SIGNS`, where they do.

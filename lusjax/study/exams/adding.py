@@ -1,11 +1,11 @@
 """Adding a table's exams to those of a results folder, under pseudonyms if the folder has them.
 
-- A clip of another exam is moved. But the command stops where the row may mean a namesake: if the clip's file
-  is not given, or is left over in a folder that has been reused.
-- An earlier exam that is listed without some of this command's clips loses those.
+- A clip that is in another exam is moved. But the command stops if the row may mean another clip of the same
+  name: if the clip's file was not given, or is left over in a folder that has been reused.
+- If the table lists an earlier exam without some of this command's clips, that exam loses those clips.
 - New clips for an exam's empty zones complete it.
-- New clips for zones that it has are second clips, if there is a visit or a date. Otherwise they make a
-  second exam, such as `P1 (2)`.
+- New clips for zones that it already has are second clips of those zones, if the exam has a visit or a date.
+  Otherwise they make a second exam, such as `P1 (2)`.
 """
 
 import itertools
@@ -66,7 +66,7 @@ class ExamTable:
         """Put each clip in its exam. An exam keeps its clips from other commands, and others' exams stay.
 
         Args:
-            entries: Those of this command's files.
+            entries: The listing's entries for this command's files.
         """
         entry_of: dict[Hashable, Entry] = {entry.source: entry for entry in listing.entries}
         entry_of |= entries.items()

@@ -25,7 +25,7 @@ class ScoredExam:
         reader: By the readers' figures alone.
         corrected: By the readers' figures where they gave any, and elsewhere by the machine's.
         is_read: Whether any of its clips has been read.
-        versions: Of lusjax, behind the machine's figures.
+        versions: The versions of lusjax that made the machine's figures.
         first: The patient's first exam, which may be this one; None without a patient.
     """
 
@@ -43,7 +43,7 @@ class ScoredExam:
         return self.plan.size == other.plan.size and same_detector
 
     def change(self, by: str, figure: str, zone: str | None = None) -> Any:
-        """A zone's figure, or else the exam's, less that of the first visit. None unless both have it.
+        """A zone's figure, or else the exam's, minus that of the first visit. None unless both have it.
 
         Args:
             by: "machine", "reader" or "corrected".
@@ -176,8 +176,8 @@ def _by_readers(readings: Sequence[Reading], otherwise: Zone) -> Zone:
 def _unsettled_finding(readings: Sequence[Reading], by_machine: str | None) -> str | None:
     """The tissue or fluid that still waits for a reader's own score.
 
-    A reader may also find neither, and nothing to assess. To accept the machine's figures, or its refusal,
-    settles nothing, since they leave out what is not aerated.
+    A reader's own "not assessable" settles it too, unless they record tissue or fluid. Accepting the
+    machine's figures or its refusal settles nothing, since those leave out what is not aerated.
     """
     verdict, own = settle(readings), [reading for reading in readings if not reading.accepted]
     if verdict.lus_score is not None and any(reading.lus_score is not None for reading in own):

@@ -40,7 +40,7 @@ class Listing:
         methods: The latest command's method, for each version of lusjax that has written here.
         id: Tells this study from every other, so that a browser never mixes readers' work on two.
         readings: By an entry's `id`. They are kept even while the clip is not listed.
-        replaced: In the same way, the readings that later ones have replaced, and the takings back.
+        replaced: Likewise, the readings that were replaced or taken back.
         joined: The tables of readings that have been given, in turn.
     """
 
@@ -127,7 +127,7 @@ class Listing:
         return claimed
 
     def _without_joined_frames(self, found: Sequence[Input], places: Sequence[Entry]) -> list[Entry]:
-        """Frames that were listed one by one give way to their clip, unless something was said of them."""
+        """Drop the entries of single frames that now form a clip, unless they have an exam or a reading."""
         joined = {
             (place.folder, Input(path, path.name, path).fingerprint)
             for item, place in zip(found, places, strict=True)
@@ -143,7 +143,7 @@ class Listing:
     def _spare(self, known: Collection[Entry], places: Sequence[Entry]) -> list[Entry]:
         """The entries that hold nothing, such as a file that failed: a mended file may take their place.
 
-        One that is in an exam counts only if its folder still has all its clips, and so is the same export.
+        An entry in an exam counts only if its folder still has all its clips, and so is the same export.
         """
         sources = {entry.source for entry in known}
         others = [entry for entry in self.entries if entry.source not in sources]

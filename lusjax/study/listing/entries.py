@@ -1,7 +1,11 @@
-"""A folder's clips, and how a file is known for one of them. A clip is its bytes, and not its path.
+"""How a results folder recognises a clip that it has seen: by its bytes, and not by its path.
 
-A file is an earlier clip if it has that clip's bytes, and its name, its folder or the folder that was given.
-A path that now holds other bytes is a new clip, except that a file that failed gives way to its mended self.
+A file is an earlier clip if it has the same bytes, and also the same name, the same folder, or the same
+folder given to the command. A path that now holds other bytes is a new clip. But a file that failed is
+replaced by its mended version.
+
+No two rows share a source. A second file of one name gets the given folder's name in front, or else a number:
+`IM0001`, `IM0001 (2)`.
 
 No two rows share a source. A namesake gets the name of the folder that was given in front, or else a number:
 `IM0001`, `IM0001 (2)`.
@@ -26,8 +30,8 @@ class Entry:
         source: Its name, which no other entry has.
         name: The file's own name, or its pseudonym.
         folder: The `folder_check` of its own folder.
-        searched: That of the folder that was given, or None if the file itself was.
-        fingerprint: That of its bytes, if they could be read.
+        searched: The `folder_check` of the folder that was given, or None if the file itself was.
+        fingerprint: The hash of its bytes, if they could be read.
         id: Stays the same when the clip is moved or named otherwise.
         row: Its `source`, `status` and `reason`; and its figures, `result` and `view`, if it has any.
             Empty until a command has dealt with it.

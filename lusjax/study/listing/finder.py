@@ -1,4 +1,4 @@
-"""Finding the clip that a row of readings is of."""
+"""Finding the clip that a row of readings refers to."""
 
 from collections import defaultdict
 from collections.abc import Set

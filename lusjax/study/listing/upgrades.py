@@ -77,7 +77,7 @@ def _adopt_exams(entries: list[Entry], folder: OutputFolder) -> list[ExamPlan]:
 
 
 def _other_clips(zone: Row, worst: Entry, loose: list[Entry]) -> list[Entry]:
-    """A figure of the zone that is not its worst clip's is another clip's. One clip alone may have it."""
+    """The zone's other clips: each is the only loose clip with a figure that the zone's worst lacks."""
     others: list[Entry] = []
     for figure in ("percent_pleura", "b_line_count"):
         if (value := zone.number(figure)) not in [clip.row.get(figure) for clip in (worst, *others)]:

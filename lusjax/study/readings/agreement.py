@@ -35,8 +35,9 @@ def rater_pairs(
 ) -> list[tuple[tuple[str, Ratings], tuple[str, Ratings]]]:
     """Who is compared with whom, as a name and a rating of each clip.
 
-    The machine meets each reader, and the settled readings. Each reader meets each other, or in a large
-    panel the others' median. The adjudicator has seen the others' readings, so is compared with nobody.
+    The machine is compared with each reader, and with the settled readings. Each reader is compared with each
+    other reader, or in a large panel with the others' median. The adjudicator has seen the others' readings,
+    so is compared with nobody.
     """
     names: dict[str, str] = {}
     ratings: dict[str, Ratings] = defaultdict(dict)

@@ -94,7 +94,7 @@ class Histories:
         is_same = reading.says_the_same(latest)
         if reading.time < latest.time:
             return is_same
-        # One is kept for each time that a file may state, so that an edited copy can be told from it.
+        # A reading with a stated time is always kept, so that an edited copy of its row can be recognised.
         if history and is_same and not given.reading.time:
             history.pop()
         if reading not in history[-1:]:
@@ -112,7 +112,7 @@ class Histories:
 
 
 def _time(given: Given, history: Sequence[Reading]) -> str:
-    """The row's own time. But one that has none, or was edited since it was exported, has its file's."""
+    """The row's own time, or its file's if it has none or was edited since it was exported."""
     stated = given.reading.time
     known = next((reading for reading in history if reading.time == stated), None)
     if stated and known and not replace(_completed(given, known), note=known.note).says_the_same(known):

@@ -13,7 +13,8 @@ Beside `file`, `rater`, `b_line_count`, `lus_score` and `note`, a table may have
   from another study.
 - `patient`, to say whose clip is meant where two downloads had one name.
 
-Without `assessable`, a column of counts or scores that is empty throughout takes no earlier figure back.
+In a table without `assessable`, a wholly empty column of counts or scores leaves the earlier figures
+standing.
 """
 
 import json

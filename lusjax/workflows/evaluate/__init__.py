@@ -22,7 +22,7 @@ from lusjax.workflows.detection import Detector
 
 Item = TypeVar("Item")
 Report = tuple[str, dict[str, str]]
-"""What to print, and why each input failed that did."""
+"""The text to print, and the cause of each input's failure."""
 
 
 class Predictions(NamedTuple):

@@ -58,7 +58,7 @@ class Cohort:
 
 
 def phantom_cohort(patients: int, clips: ClipSettings, noise: float = 0.0) -> Cohort:
-    """One varied phantom of a linear probe for each patient, with white `noise` of so many grey levels."""
+    """One varied phantom of a linear probe for each patient, with white noise of `noise` grey levels."""
     seeds = {f"seed {seed}": seed for seed in range(FIRST_SEED, FIRST_SEED + patients)}
 
     @cache

@@ -89,7 +89,7 @@ def _check_any_is_read(protocol: Protocol, cohort: Cohort) -> None:
 
 
 class Contestant:
-    """An arm with the weights that it learnt in a fold's `folder`. It times what it reads."""
+    """One method of the protocol, with the weights that it learnt in a fold's `folder`. It times itself."""
 
     def __init__(self, arm: Arm, folder: Path) -> None:
         weights = folder / arm.stem if arm.recipe else None

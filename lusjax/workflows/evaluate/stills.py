@@ -14,12 +14,12 @@ from lusjax.blines.summary import summarise
 from lusjax.clip import ClipStream
 from lusjax.lines import BLine, ClipLines, FrameLines, Summary
 
-UNLABELLED_FRAMES = 8  # are read, evenly spread, in a clip that has only a label of the whole
+UNLABELLED_FRAMES = 8  # frames read, evenly spread, of a clip whose label is for the whole clip
 
 
 @dataclass(frozen=True)
 class Stills:
-    """The `crops` by their frames' indices, and the clip's `blank` result, with any reason to have none."""
+    """The `crops` by frame index, and a `blank` result with the reason to give if there are none."""
 
     blank: ClipLines
     crops: dict[int, Crop]

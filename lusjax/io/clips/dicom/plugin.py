@@ -1,4 +1,4 @@
-"""A decoding plug-in for pydicom, whose own need a GPL package for lossless JPEG and are slow on RLE."""
+"""A decoding plug-in for pydicom. Its own need a GPL package for lossless JPEG, and are slow on RLE."""
 
 import struct
 
