@@ -17,7 +17,7 @@ def command(
         int | None, typer.Option(help="Fewer than the default 128 make narrower strips.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
-    dimensions: Annotated[int | None, typer.Option(help="The lung's dimensions: 2 (the default) or 3.")] = None,
+    dimensions: Annotated[int | None, typer.Option(help="2 (the default), or 3 for 3-D lungs.")] = None,
     lungs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep solved 3-D lungs here, for other runs.")
     ] = None,
