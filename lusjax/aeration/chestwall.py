@@ -29,7 +29,8 @@ class ChestWallSettings:
     """The network's size.
 
     Attributes:
-        depth_wavelengths: How deep the picture reaches, in `rows` rows.
+        depth_wavelengths: How deep the picture reaches.
+        rows: The picture's height over that depth, in pixels.
         columns_an_event: The picture is stretched sideways by this factor.
         down, up: The UNet's channels at each level, on the way down and on the way up.
         precision: The type of the convolutions. bfloat16 is for GPUs.

@@ -60,7 +60,7 @@ def lines(
         Path | None,
         Option(exists=True, help="Score another detector's boxes: a COCO file, or a folder of YOLO files."),
     ] = None,
-    min_confidence: Annotated[float, Option(help="Ignore predicted boxes of lower confidence.")] = 0.25,
+    min_confidence: Annotated[float, Option(help="Less confident boxes do not count as lines.")] = 0.25,
     method: Method = None,
     weights: Weights = None,
     config: Config = None,

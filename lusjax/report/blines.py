@@ -30,7 +30,7 @@ _COLUMNS = (
     Column(
         "percent_pleura",
         "Pleura %",
-        "The share of the pleura in view that B-lines cover in that frame.",
+        "The share of the worst rib space that B-lines cover in that frame.",
         ".0f",
         is_minor=True,
     ),

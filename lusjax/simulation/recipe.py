@@ -42,6 +42,7 @@ class DatasetSettings:
         scans_a_lung: In 3-D, this many scans in a row share one lung, which is solved once. Each has its own
             wall, focus and tilt, and its own place on that lung. They are all in one split.
         dimensions: 2 or 3.
+        seed: With its split and its number, this decides each scan.
     """
 
     seed: int = 0

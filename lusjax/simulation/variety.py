@@ -210,6 +210,8 @@ class Probes:
         names: The named probes to draw from, such as "L7-4".
         linear: How many linear probes are made up. Their frequencies are evenly spaced over the range, each
             has one of `apertures`, and the rest is drawn from the ranges.
+        apertures: The numbers of elements that the made-up probes' beams use, in turn.
+        cycles: The range of their pulses' lengths, in periods.
     """
 
     names: tuple[str, ...] = ()

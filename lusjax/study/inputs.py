@@ -76,7 +76,7 @@ class Input:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Tells it from a namesake: `sha256`, or for a long file a hash of its size and ends.
+        """What tells it from a namesake: `sha256`, or for a long file a hash of its size and ends.
 
         It is empty for what is skipped or cannot be read.
         """

@@ -80,6 +80,9 @@ class TrainingSettings:
         clip_norm: The gradient is clipped to this norm; 0 for no limit.
         epochs: Each ends with a validation and a checkpoint.
         warmup_steps: The learning rate rises over this many steps.
+        learning_rate: The rate after the warm-up, before `schedule` lowers it.
+        adam_betas: The decay rates of Adam's two moments.
+        seed: Seeds the first weights and the random examples.
     """
 
     epochs: int = 8

@@ -37,10 +37,10 @@ class SimulationSettings:
     """Everything that decides a scan, but for pictures of anatomy. `solver` is "hybrid" or "full"."""
 
     solver: str = "hybrid"
-    seed: int = 0
+    seed: int = 0  # which random anatomy
     anatomy: AnatomySettings = field(default_factory=AnatomySettings)
     acquisition: Acquisition = field(default_factory=Acquisition)
-    dimensions: Annotated[int, between(2, 3)] = 2
+    dimensions: Annotated[int, between(2, 3)] = 2  # 2 as in the paper, or 3 for a 3-D lung
 
 
 def plan_scan(

@@ -42,6 +42,7 @@ class Recipe:
 
     Attributes:
         events: The width of the crops that it is trained on.
+        dice_weight: The weight of the Dice loss, beside the cross-entropy.
         no_lung_share: The share of the examples that show only wall, from which it learns to see no pleura.
     """
 

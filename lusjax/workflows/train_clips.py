@@ -34,6 +34,7 @@ class ClipSettings:
     Attributes:
         beam_grid: Resample the sector to `grid` (depths, beams). Otherwise only crop the frames to it.
         pad: Without `beam_grid`, also fit each crop in `grid` (rows, columns) of zeros, as the paper does.
+        grid: The size of the prepared frames.
         frames_per_clip: At most this many, spread over the clip; fewer from a folder of over 300 clips.
         phantoms: Generated clips to add. By default 24 without a folder, and none with one.
         exclude: Patterns such as "patient_7_*" of files that are never read, to test on later.

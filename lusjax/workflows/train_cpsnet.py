@@ -26,7 +26,7 @@ class Recipe:
     clips: ClipSettings = field(default_factory=ClipSettings)
     pairs: PairSettings = field(default_factory=PairSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
-    validation_examples: int = 120
+    validation_examples: int = 120  # how many examples each validation scores
 
     def __post_init__(self) -> None:
         SettingsError.unless(self.validation_examples >= 1, "validation_examples must be at least 1")

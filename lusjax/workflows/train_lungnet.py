@@ -57,9 +57,9 @@ class Recipe:
 
     network: LungNetSettings = field(default_factory=LungNetSettings)
     classes: Classes = field(default_factory=Classes)
-    phantoms: int = 640
+    phantoms: int = 640  # how many to paint, over all classes
     training: TrainingSettings = STEPS
-    validation_examples: int = 256
+    validation_examples: int = 256  # how many examples each validation scores
 
     def __post_init__(self) -> None:
         SettingsError.unless(len(FINDINGS) <= self.phantoms <= 20_000, "phantoms must be from 8 to 20,000")

@@ -35,10 +35,10 @@ class Recipe:
 
     network: TextNetSettings = field(default_factory=TextNetSettings)
     groups: tuple[str, ...] = ("*",)
-    exclude: tuple[str, ...] = ()
-    phantoms: int = 96
+    exclude: tuple[str, ...] = ()  # patterns of files that are never read
+    phantoms: int = 96  # how many to paint, as backgrounds
     training: TrainingSettings = STEPS
-    validation_examples: int = 256
+    validation_examples: int = 256  # how many examples each validation scores
 
     def __post_init__(self) -> None:
         SettingsError.unless(1 <= self.phantoms <= 20_000, "phantoms must be from 1 to 20,000")

@@ -31,7 +31,7 @@ class Tissue:
     density_kg_m3: Annotated[float, between(500, 2500)]
     attenuation_db_cm_mhz: Annotated[float, between(0, 20)]
     exponent: Annotated[float, between(0.5, 2)]
-    b_over_a: Annotated[float, between(0, 20)]
+    b_over_a: Annotated[float, between(0, 20)]  # the parameter of nonlinearity, B/A
     # speckle's strength: the root mean square of the scatterers' relative change of density
     speckle: Annotated[float, between(0, 0.06)] = 0.0
 

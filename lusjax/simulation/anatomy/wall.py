@@ -22,7 +22,7 @@ class WallSettings:
     curvature_per_m: Annotated[float, between(-50, 50)] = 0.0  # positive: deeper at both sides, as a lung is
     undulation_m: Annotated[float, between(0, 2e-3)] = 0.0  # root mean square of waves about 2 cm long
     pleura_thickness_m: Annotated[float, between(0, 2e-3)] = 0.15e-3
-    skin_m: Annotated[float, between(0, 5e-3)] = 1.5e-3
+    skin_m: Annotated[float, between(0, 5e-3)] = 1.5e-3  # the skin's thickness
     fat_share: Share = 0.35  # fat's share of the thickness under the skin
     uniform: bool = False  # plain muscle with no speckle, in place of the layers
     # root mean square of bumps about 1 mm wide, as on an inflamed pleura

@@ -6,9 +6,6 @@ replaced by its mended version.
 
 No two rows share a source. A second file of one name gets the given folder's name in front, or else a number:
 `IM0001`, `IM0001 (2)`.
-
-No two rows share a source. A namesake gets the name of the folder that was given in front, or else a number:
-`IM0001`, `IM0001 (2)`.
 """
 
 import hashlib
