@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 
 import pydantic
 import typer
+from mkdocs.structure.pages import Page
 
 import lusjax
 from lusjax.cli import build_app
@@ -25,7 +26,9 @@ SETTINGS = {
 }
 
 
-def on_page_markdown(markdown: str, **_: object) -> str:
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    if page.file.name == "readers":  # It shows each module's rules, without its functions.
+        return re.sub(r"(?m)^::: .+", r"\g<0>\n    options: {members: false}", markdown)
     for part in (commands, settings, probes, public_names):
         if (mark := f"<!-- {part.__name__} -->") in markdown:
             markdown = markdown.replace(mark, "\n\n".join(part()))
