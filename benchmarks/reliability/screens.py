@@ -61,7 +61,9 @@ def clean_clip(detector: Detector, number: int, real: bool, first: int) -> tuple
 
 def through_h264(clip: Clip) -> Clip:
     with tempfile.NamedTemporaryFile(suffix=".mp4") as file:
-        Path(file.name).write_bytes(video(clip.frames, "mp4", "h264", preset="veryfast", crf="18"))
+        Path(file.name).write_bytes(
+            video(clip.frames, "mp4", "h264", preset="veryfast", crf="18", threads="1")
+        )
         return Clip(read_clip(file.name).frames, times_s=clip.times_s)
 
 
@@ -89,6 +91,7 @@ def measure(detector: Detector, scan: Clip, clean: Summary, seed: int) -> dict:
         "counts": [clean.b_line_count, found.b_line_count],
         "scores": [clean.lus_score, found.lus_score],
         "reason": found.reason,
+        "doubts": found.doubts,
     }
 
 

@@ -109,6 +109,14 @@ def test_a_grey_shadow_ends_a_rib_space_and_a_sliver_at_the_side_is_none():
     assert not spaces[:, :30].any() and not spaces[:, 75:].any()
 
 
+def test_the_darker_lung_between_two_b_lines_is_no_rib():
+    grids, beam = painted({40: 0.3}, 12, slides_from=42), np.arange(96)
+    grids[:, 44:] *= np.where(np.abs(beam - 48) < 7, 0.62, 1)
+    assert rib_spaces(find(grids), RATE_HZ, SHIPPED)[:, 25:70].all()
+    grids[:, 44:] *= np.where(np.abs(beam - 48) < 7, 0.5, 1)
+    assert not rib_spaces(find(grids), RATE_HZ, SHIPPED)[:, 45:52].any()
+
+
 def test_white_lung_beside_the_rib_spaces_is_noticed():
     grids, spaces = painted({40: 0.3}) / 2, np.arange(96)[None] < 30
     assert not leaves_out_a_bright_column(grids, LINEAR.valid, spaces)
