@@ -98,11 +98,11 @@ class Summary:
             tissue or fluid. Results of 0.2.0 and earlier have None, and were not checked for doubts either.
         finding_probabilities: The probability of each finding. "no scan" has none.
         doubts: Codes of `DOUBTS`. Empty for a clip that was seen well.
-        sliding_seen: True if the lung slid all along the pleura in some view, and no long view shows it
-            still. None for a single picture, a clip too short to tell, or the paper's detector. It is no
-            diagnosis.
+        sliding_seen: True if the lung slid all along the pleura in some view, and in every long one.
+            None for a single picture, a clip too short to tell, or the paper's detector. It is no diagnosis.
         assumed_rate_hz: The frame rate that was assumed, if the file states none.
-        parts_not_lung: The parts that the figures leave out, since they show no aerated lung.
+        parts_not_lung: The parts that the figures leave out, since they show no aerated lung, or a scan
+            that cannot be read.
         worst_frame: The frame with the highest score that lasts for `persistence_s`. Count and percent break
             ties. With no B-line, it is the middle frame.
         b_line_evidence: From 0 to 1, for ranking clips. It is s²/(1 + s²), where s is the greatest lasting

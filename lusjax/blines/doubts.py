@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lusjax.blines.identification import SegmentPlan
+from lusjax.blines.lungnet.findings import Glance
 from lusjax.blines.pleura.regularity import measure_surface
 from lusjax.blines.pleura.rib_spaces import leaves_out_a_bright_column
 from lusjax.blines.pleura.sliding import sliding_seen
 from lusjax.blines.screen.segments import Segment
-from lusjax.lines import AERATED, AIRLESS, DOUBTS, FrameLines, Summary
+from lusjax.lines import AERATED, DOUBTS, FrameLines, Summary
 
 SHORTEST_CLIP_S = 1.5  # about half a breath
 LONGEST_UNSEEN_S = 0.8  # without a pleura in view, in all
@@ -74,8 +75,10 @@ class Look:
         return cls(len(segment.frames) / rate_hz, seen / rate_hz)
 
 
-def with_doubts(summary: Summary, looks: Sequence[Look], assumed_rate_hz: float | None = None) -> Summary:
-    """`summary` with its doubts, and whether the lung was seen to slide."""
+def with_doubts(
+    summary: Summary, looks: Sequence[Look], glances: Sequence[Glance], assumed_rate_hz: float | None = None
+) -> Summary:
+    """`summary` with its doubts, and whether the lung slid. `glances` are those of the views of lung."""
     moving_s = sum(look.seen_s for look in looks if look.is_moving)
     sliding = _sliding(looks)
 
@@ -88,7 +91,7 @@ def with_doubts(summary: Summary, looks: Sequence[Look], assumed_rate_hz: float 
 
     raised = {
         "part_not_lung": bool(summary.parts_not_lung),
-        "unsure_lung": _is_unsure_lung(summary),
+        "unsure_lung": summary.finding == AERATED and _is_unsure_lung(glances),
         "unsure_pleura": is_much(look for look in looks if look.is_unsure),
         "ragged_pleura": summary.lus_score == 0 and is_much(look for look in looks if look.is_irregular),
         "poor_view": sum(look.seconds - look.seen_s for look in looks) >= LONGEST_UNSEEN_S
@@ -105,13 +108,12 @@ def with_doubts(summary: Summary, looks: Sequence[Look], assumed_rate_hz: float 
     )
 
 
-def _is_unsure_lung(summary: Summary) -> bool:
-    """Whether what was read only just passed for aerated lung."""
-    probabilities = summary.finding_probabilities
-    if probabilities is None or summary.finding != AERATED:
-        return False
-    airless = sum(probabilities[finding] for finding in AIRLESS)
-    return probabilities[AERATED] < LEAST_AERATED or airless > MOST_AIRLESS
+def _is_unsure_lung(glances: Sequence[Glance]) -> bool:
+    """Whether what was read, or any long view of it, only just passed for aerated lung."""
+    each, seconds = [glance.probabilities for glance in glances], [glance.seconds for glance in glances]
+    long = [glance.probabilities for glance in glances if glance.seconds >= SHORTEST_CLIP_S]
+    aerated, consolidation, effusion, _ = np.transpose([np.average(each, axis=0, weights=seconds), *long])
+    return bool(aerated.min() < LEAST_AERATED or (consolidation + effusion).max() > MOST_AIRLESS)
 
 
 def _is_unsure_pleura(plan: SegmentPlan, slides: bool) -> bool:
@@ -125,8 +127,8 @@ def _is_unsure_pleura(plan: SegmentPlan, slides: bool) -> bool:
 
 
 def _sliding(looks: Sequence[Look]) -> bool | None:
-    """Whether it slid in some view, and lay still in none that is longer than a pause between breaths."""
-    if any(look.sliding is False and look.seen_s >= SHORTEST_CLIP_S for look in looks):
+    """Whether it slid in some view, and in every one that is longer than a pause between breaths."""
+    if any(look.was_watched and not look.sliding and look.seen_s >= SHORTEST_CLIP_S for look in looks):
         return False
     if any(look.sliding for look in looks):
         return True

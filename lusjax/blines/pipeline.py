@@ -79,7 +79,8 @@ def analyse_screen(screen: Screen, settings: DetectionSettings, reader: Reader) 
         summary = _frame_by_frame(frames, screen, aerated, settings, reader)
         looks = [Look.of_lines(segment, frames, screen.rate_hz) for segment, _ in aerated]
     summary, clip = findings.added_to(summary), screen.clip
-    summary = with_doubts(summary, looks, screen.assumed_rate_hz) if summary.assessable else summary
+    if summary.assessable:
+        summary = with_doubts(summary, looks, list(findings.lung_views.values()), screen.assumed_rate_hz)
     result = ClipLines(
         tuple(frames), summary, screen.sector, clip.shape, clip.pixel_spacing_m, clip.slicer_spacing_m
     )

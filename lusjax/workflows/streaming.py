@@ -48,7 +48,7 @@ class Stream:
 
     @property
     def summary(self) -> Summary:
-        """The figures so far. After `finish`, they are those of `clip_lines`, if there are any."""
+        """The provisional figures. After `finish`, they are those of `clip_lines`, if there are any."""
         return self.clip_lines.summary if self.clip_lines else self._live.summary
 
     def push(self, frame: UInt8[np.ndarray, "row column"]) -> list[FrameLines]:

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from lusjax import Clip, Detector
+from lusjax.blines.doubts import Look, with_doubts
+from lusjax.blines.lungnet.findings import Glance
 from lusjax.blines.pipeline import analyse_clip
 from lusjax.clip import ClipStream
 from lusjax.io.results import lines_from_record, lines_to_record
-from lusjax.lines import DOUBTS
+from lusjax.lines import DOUBTS, Part, Summary
 from lusjax.simulation.phantom import PhantomSettings, Streak, make_phantom
 
 RATE_HZ = 10
@@ -109,6 +111,27 @@ def test_a_pneumothorax_is_doubted_under_a_drifting_probe_or_beside_sliding_lung
 def test_a_pneumothorax_is_not_hidden_by_sliding_in_another_view(detect):
     summary = detect(dissolved(paint(HEALTHY), paint(SICK, pneumothorax=True, frames=26))).summary
     assert (summary.lus_score, summary.sliding_seen) == (0, False)
+
+
+@pytest.mark.parametrize("air_first", [False, True])
+def test_a_pneumothorax_is_not_hidden_by_sliding_in_the_same_view(detect, air_first):
+    lung, air = paint(HEALTHY, frames=30), paint(HEALTHY, frames=28, pneumothorax=True)
+    summary = detect(timed(air, lung) if air_first else timed(lung, air)).summary
+    assert (summary.sliding_seen, summary.doubts) == (False, ("no_sliding",))
+
+
+def test_a_long_view_is_doubted_beside_a_good_one_as_it_would_be_alone():
+    figures = Summary(True, lus_score=0, finding="aerated")
+    slid, unsteady = (Look(4, 4, was_watched=True, sliding=sliding) for sliding in (True, None))
+    sure, unsure = (Glance(0, 0, 4, np.array([aerated, 0, 0, 1 - aerated])) for aerated in (0.95, 0.4))
+    assert with_doubts(figures, [slid, slid], [sure, sure]).doubts == ()
+    assert with_doubts(figures, [slid, slid], [sure, unsure]).doubts == ("unsure_lung",)
+    assert with_doubts(figures, [slid, unsteady], [sure, sure]).doubts == ("no_sliding",)
+
+
+def test_a_part_that_cannot_be_read_is_reported(detect):
+    summary = detect(timed(paint(HEALTHY), paint(SICK, frames=12)[:, ::-1])).summary
+    assert (summary.doubts, summary.parts_not_lung) == (("part_not_lung",), (Part(20, 31, "no scan"),))
 
 
 def test_a_ragged_pleura_without_a_lines_is_doubted_and_a_smooth_one_is_not(detect):

@@ -1,5 +1,6 @@
 import runpy
 from dataclasses import replace
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import lusjax
+from lusjax.blines.live import tally
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.simulation.phantom import PhantomSettings, Streak
 from lusjax.workflows import streaming
@@ -14,10 +16,16 @@ from lusjax.workflows import streaming
 RATE_HZ = 12
 
 
-def phantom(count, frames=30):
+@cache
+def phantom(count, frames=30, rate_hz=RATE_HZ, **changes):
     b_lines = tuple(map(Streak, (0.36, 0.5, 0.64)[:count]))
-    settings = PhantomSettings(shape=(192, 256), frames=frames, frame_rate_hz=RATE_HZ, b_lines=b_lines)
-    return lusjax.make_phantom(3, settings)
+    settings = PhantomSettings(shape=(192, 256), frames=frames, frame_rate_hz=rate_hz, b_lines=b_lines)
+    return lusjax.make_phantom(3, replace(settings, **changes))
+
+
+def summaries(stream, frames):
+    """The running summary after each frame."""
+    return [(stream.push(frame), stream.summary)[1] for frame in frames]
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +69,33 @@ def test_the_running_summary_keeps_the_worst_and_doubts_what_was_not_seen(detect
     assert not any(lines.pleura for lines in stream.finish() + (last or []))
     assert stream.summary.lus_score == 1 and "poor_view" in stream.summary.doubts
     assert stream.clip_lines is None
+
+
+def test_neither_a_blank_start_nor_a_freeze_counts_as_lung_that_was_seen(detector):
+    stream, healthy = detector.stream(RATE_HZ, keep=False), phantom(0).clip.frames
+    early = summaries(stream, [*np.zeros_like(healthy[:14]), *healthy[:12], *[healthy[11]] * 24])
+    assert {summary.doubts for summary in early if summary.assessable} == {("short_clip",)}
+    last = summaries(stream, healthy[12:])[-1]
+    assert (last.lus_score, last.doubts) == (0, ())
+
+
+def test_lines_of_the_first_moments_count_though_a_blank_follows(detector, sick):
+    stream = detector.stream(RATE_HZ, keep=False)
+    assert summaries(stream, [*sick.clip.frames[:7], *np.zeros_like(sick.clip.frames[:5])])[-1].lus_score == 1
+
+
+def test_still_lung_is_doubted_within_a_window_and_never_forgotten(detector, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_WINDOWS", 1)
+    stream, healthy = detector.stream(RATE_HZ, keep=False), phantom(0).clip.frames
+    air = phantom(0, pneumothorax=True).clip.frames
+    assert summaries(stream, healthy[:27])[-1].doubts == ()
+    assert summaries(stream, air[:20])[-1].doubts == ("no_sliding",)
+    assert summaries(stream, [*air[20:], *healthy[:24]])[-1].doubts == ("no_sliding",)
+
+
+def test_a_slow_stream_is_read_as_a_clip_and_not_as_pictures(detector):
+    last = summaries(detector.stream(2, keep=False), phantom(3, 8, rate_hz=2).clip.frames)[-1]
+    assert (last.b_line_count, last.doubts) == (3, ())
 
 
 def test_a_blank_stream_gets_a_reason_and_bad_frames_an_error(detector):

@@ -1,9 +1,12 @@
 """Lines of frames as they come. The last second and a half is read again and again, as a file's view is."""
 
-from lusjax.blines.doubts import SHORTEST_CLIP_S, Look
+import math
+
+from lusjax.blines.doubts import SHORTEST_CLIP_S
 from lusjax.blines.live.tally import Tally
 from lusjax.blines.live.window import LiveWindow
-from lusjax.blines.lungnet.findings import Glance, judge
+from lusjax.blines.lungnet.findings import Glance
+from lusjax.blines.lungnet.network import why_not_lung
 from lusjax.blines.pipeline import CoveredView, cover_view
 from lusjax.blines.reader import Reader
 from lusjax.blines.screen.cutting import SHORTEST_VIEW_S
@@ -16,6 +19,7 @@ from lusjax.lines import FrameLines, Summary
 WINDOW_S = SHORTEST_CLIP_S
 STEP_S = 0.2  # between two readings of the window
 LOOKAHEAD_S = 0.1  # by which a frame's lines wait, since a line must last to count
+LEAST_WINDOW, LEAST_VIEW = 8, 4  # frames, so that motion shows at a low rate too
 
 
 class LiveReader:
@@ -25,10 +29,12 @@ class LiveReader:
         self._settings, self._reader, self._rate_hz = settings, reader, rate_hz
         self._step = max(1, int(STEP_S * rate_hz))
         self._lookahead = int(LOOKAHEAD_S * rate_hz)
-        self._window = LiveWindow(rate_hz, WINDOW_S, settings.grid, settings.sector)
+        self._shortest_view = max(LEAST_VIEW, SHORTEST_VIEW_S * rate_hz)
+        length = max(LEAST_WINDOW, math.ceil(WINDOW_S * rate_hz))
+        self._window = LiveWindow(rate_hz, length, settings.grid, settings.sector)
         self._tracker = Tracker(settings.grid[1], rate_hz)
-        self._tally = Tally(settings, rate_hz, self._window.length)
-        self._answered = self._looked = 0  # counts of frames
+        self._tally = Tally(settings, rate_hz, length)
+        self._answered = self._tallied = 0  # counts of frames
 
     @property
     def summary(self) -> Summary:
@@ -38,37 +44,41 @@ class LiveReader:
     def push(self, picture: Picture) -> list[FrameLines]:
         """Take the next frame, and give the lines of any frames that have waited long enough."""
         self._window.add(picture)
-        waiting = self._window.end - self._answered - self._lookahead
-        return self._answer(self._window.end - self._lookahead) if waiting >= self._step else []
+        stop = self._window.end - self._lookahead
+        return self._answer(stop, is_last=False) if stop - self._answered >= self._step else []
 
     def flush(self) -> list[FrameLines]:
         """The lines of the frames that are still waiting."""
-        return self._answer(self._window.end) if self._answered < self._window.end else []
+        return self._answer(self._window.end, is_last=True) if self._tallied < self._window.end else []
 
-    def _answer(self, stop: int) -> list[FrameLines]:
-        frames = [FrameLines(index, index / self._rate_hz, None) for index in range(self._answered, stop)]
-        self._answered, strengths = stop, [0.0] * len(frames)
-        segment, end = self._window.segment(), self._window.end
+    def _answer(self, stop: int, is_last: bool) -> list[FrameLines]:
+        segment, frozen = self._window.read()
         self._tally.no_scan = self._window.reason
-        glance = Glance.of(segment, self._reader.lung_check, self._rate_hz) if segment else None
-        view = self._cover(segment, glance) if segment and glance else None
-        if segment and view:
-            places = {index: place for place, index in enumerate(segment.frames.tolist())}
-            for number, frame in enumerate(frames):
-                if (place := places.get(frame.index)) is not None:
-                    tracks = self._tracker.number(frame.index, view.covers[place].runs)
-                    frames[number] = view.draw(frame, place, tracks)
-                    strengths[number] = view.covers[place].strength
-        if end >= SHORTEST_VIEW_S * self._rate_hz:
-            self._tally.add_frames(frames, strengths, glance)
-        if end - self._looked >= self._window.length:
-            unseen = Look((end - self._looked) / self._rate_hz)
-            self._tally.add_window(glance, Look.of(view.plan) if view else unseen)
-            self._looked = end
-        return frames
+        places = {index: place for place, index in enumerate(segment.frames.tolist() if segment else ())}
+        new = [index for index in places if index >= self._tallied]
+        glance, view = self._read(segment) if segment and new else (None, None)
 
-    def _cover(self, segment: Segment, glance: Glance) -> CoveredView | None:
-        if judge([glance], self._settings.lung_threshold).reason:
-            return None
+        frames, strengths = {}, {}
+        for index in range(self._tallied, stop):
+            frames[index] = FrameLines(index, index / self._rate_hz, None)
+            if view and index in places:
+                runs, is_due = view.covers[places[index]].runs, index >= self._answered
+                tracks = self._tracker.number(index, runs) if is_due else range(len(runs))
+                frames[index] = view.draw(frames[index], places[index], tracks)
+                strengths[index] = view.covers[places[index]].strength
+
+        # A scan's first frames are read as pictures. They count once a view's worth has come.
+        is_young = bool(new) and max(len(places), self._window.end - new[0]) < self._shortest_view
+        if is_last or not is_young:
+            self._tally.add_scan([frames[index] for index in new if index < stop], strengths, glance, view)
+            self._tally.add_blank(len(frames.keys() - places.keys() - frozen))
+            self._tallied = stop
+        first, self._answered = self._answered, stop
+        return [frames[index] for index in range(first, stop)]
+
+    def _read(self, segment: Segment) -> tuple[Glance, CoveredView | None]:
+        glance = Glance.of(segment, self._reader.lung_check, self._rate_hz)
+        if why_not_lung(glance.probabilities, self._settings.lung_threshold):
+            return glance, None
         aerated = float(glance.probabilities[0])
-        return cover_view(segment, aerated, self._rate_hz, self._settings, self._reader)
+        return glance, cover_view(segment, aerated, self._rate_hz, self._settings, self._reader)

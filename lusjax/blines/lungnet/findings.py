@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lusjax.blines.lungnet.network import CLASSES, LungCheck, judged_frames, likeliest_finding, why_not_lung
+from lusjax.blines.screen.cutting import SHORTEST_VIEW_S
 from lusjax.blines.screen.segments import Screen, Segment
 from lusjax.lines import AERATED, AIRLESS, NO_SCAN, Part, Summary
 
@@ -37,15 +38,16 @@ class Glance(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
-    """The numbers of a clip's `lung_views`, or else the `reason` that it has none; and its other `parts`.
+    """A clip's `lung_views`, or else the `reason` that it has none; and its other `parts`.
 
     Attributes:
         probabilities: Those of the frames that `finding` speaks of.
+        lung_views: By their numbers.
     """
 
     finding: str
     probabilities: Probabilities | None
-    lung_views: list[int]
+    lung_views: dict[int, Glance]
     parts: tuple[Part, ...] = ()
     reason: str | None = None
 
@@ -62,9 +64,13 @@ class Findings:
 def judge_views(screen: Screen, check: LungCheck, threshold: float) -> tuple[Findings, Aerated]:
     """What a clip shows, and its views of aerated lung."""
     if screen.reason:
-        return Findings(NO_SCAN, None, [], reason=screen.reason), []
+        return Findings(NO_SCAN, None, {}, reason=screen.reason), []
     glances = [Glance.of(view, check, screen.rate_hz) for view in screen.segments]
     findings = judge(glances, threshold)
+    if not findings.reason:
+        unread = (frames for frames in screen.unread if len(frames) >= SHORTEST_VIEW_S * screen.rate_hz)
+        parts = [*findings.parts, *(Part(int(frames[0]), int(frames[-1]), NO_SCAN) for frames in unread)]
+        findings = replace(findings, parts=tuple(sorted(parts, key=lambda part: part.first_frame)))
     return findings, [(screen.segments[n], float(glances[n].probabilities[0])) for n in findings.lung_views]
 
 
@@ -82,7 +88,7 @@ def judge(views: Sequence[Glance], threshold: float) -> Findings:
         is_lung &= (each[:, 0] >= SURELY_AERATED) & (seconds >= SURELY_AERATED_S)
     if not is_lung.any():
         return Findings(
-            likeliest_finding(overall), overall, [], reason=reason or why_not_lung(each[0], threshold)
+            likeliest_finding(overall), overall, {}, reason=reason or why_not_lung(each[0], threshold)
         )
 
     runs = [list(run) for lung, run in groupby(range(len(views)), is_lung.__getitem__) if not lung]
@@ -90,7 +96,7 @@ def judge(views: Sequence[Glance], threshold: float) -> Findings:
         Part(views[run[0]].first_frame, views[run[-1]].last_frame, likeliest_finding(mean(run)))
         for run in runs
     )
-    aerated = np.flatnonzero(is_lung).tolist()
+    aerated = {number: views[number] for number in np.flatnonzero(is_lung).tolist()}
     airless = [run for run, part in zip(runs, parts, strict=True) if part.finding in AIRLESS]
     if not airless:
         return Findings(AERATED, mean(is_lung), aerated, parts)

@@ -28,6 +28,8 @@ NOISE_WEIGHT = 0.35  # the share of the change from one frame to the next that i
 WALL_WEIGHT = 0.6  # the share of the wall's change that is taken off the lung's
 LEAST_CHANGE = 0.19  # that is left where the lung slides
 MOST_WALL_CHANGE = 0.4  # with more, the probe moves too much for the lung to be called still
+LONGEST_REST_S = 2.0  # between two breaths. After that, the probe may have passed a lung point
+LEAST_REST = 2  # times a pair's length, which is long at a low frame rate
 PIECE_BEAMS = 18  # of pleura that are judged together in the search for a lung point
 LEAST_PIECE_CHANGE = 0.1  # under one such piece
 LEAST_PIECE_SHARE = 0.28  # of that under the liveliest
@@ -41,7 +43,10 @@ def sliding_seen(
     rib_spaces: Bool[np.ndarray, "frame beam"],
     frame_rate_hz: float,
 ) -> bool | None:
-    """Whether the lung slides, all along the pleura. None for too few frames or an unsteady probe."""
+    """Whether the lung slides all along the pleura, and never rests for long.
+
+    None for too few frames or an unsteady probe.
+    """
     lag, averaged = (max(2, round(time_s * frame_rate_hz)) for time_s in (LAG_S, AVERAGED_S))
     if len(grids) < max(SHORTEST_S * frame_rate_hz, lag + averaged + 1):
         return None
@@ -75,6 +80,10 @@ def sliding_seen(
     has_still_piece = any(own < max(LEAST_PIECE_CHANGE, LEAST_PIECE_SHARE * max(each)) for own in each)
     wall, under, deep = changes(shown, UNDER, DEEP)
     lung = np.minimum(under, deep)  # a fascia that passes for the pleura has moving muscle just under it
+    is_still = (lung - WALL_WEIGHT * wall < LEAST_CHANGE) & (wall <= MOST_WALL_CHANGE)
+    rests = [starts[stop - 1] + lag + averaged - starts[first] for first, stop in find_runs(is_still)]
+    if max(rests, default=0) >= max(LONGEST_REST_S * frame_rate_hz, LEAST_REST * (lag + averaged)):
+        return False
     if excess(lung, np.maximum(LEAST_CHANGE + WALL_WEIGHT * wall, wall)) > 0 and not has_still_piece:
         return True
     return None if np.median(wall) > MOST_WALL_CHANGE else False

@@ -45,18 +45,27 @@ class Segment:
     def cut(self, clip_rate_hz: float) -> list["Segment"]:
         """A segment for each place over which the probe stays."""
         views = cut_views(self._grids, self.frame_rate_hz(clip_rate_hz))
-        return [replace(self, frames=self.frames[view], _grids=self._grids[view]) for view in views]
+        return [self.part(np.arange(view.start, view.stop)) for view in views]
+
+    def part(self, places: Indices) -> "Segment":
+        """The segment of the frames at some `places` among its own."""
+        return replace(self, frames=self.frames[places], _grids=[self._grids[place] for place in places])
 
 
 @dataclass(frozen=True)
 class Screen:
-    """What a clip shows: `views` of a scan, the longest first, or the `reason` that it cannot be read."""
+    """What a clip shows: `views` of a scan, the longest first, or the `reason` that it cannot be read.
+
+    Attributes:
+        unread: The frames of each other live scene that may be a scan, as when it is upside down.
+    """
 
     clip: ClipStream
     times_s: list[float | None]
     views: tuple[View, ...] = ()
     segments: tuple[Segment, ...] = ()
     reason: str | None = None
+    unread: tuple[Indices, ...] = ()
 
     @property
     def sector(self) -> Sector | None:
@@ -112,9 +121,10 @@ def read_screen(clip: ClipStream, grid_shape: tuple[int, int] | None, given: Sec
         raise LusjaxError(f"the given sector is too small, or lies outside the picture of {size}")
     survey = survey_clip(clip)
     try:
-        screen = Screen(survey.clip, survey.times_s, tuple(_views(survey, given)))
+        views, unread = _views(survey, given)
     except NotAssessable as refusal:
         return Screen(survey.clip, survey.times_s, reason=str(refusal))
+    screen = Screen(survey.clip, survey.times_s, views, unread=unread)
     if len(screen.views) > 1:  # the depth may have changed, and a file has one scale
         screen = replace(screen, clip=replace(screen.clip, pixel_spacing_m=None))
     if grid_shape is None:
@@ -123,14 +133,14 @@ def read_screen(clip: ClipStream, grid_shape: tuple[int, int] | None, given: Sec
     return replace(screen, segments=tuple(segments), reason=None if segments else "the sector is blank")
 
 
-def _views(survey: Survey, given: Sector | None) -> list[View]:
-    """A sector that is given is read even where no scan is found in it."""
+def _views(survey: Survey, given: Sector | None) -> tuple[tuple[View, ...], tuple[Indices, ...]]:
+    """Those, and the unread scenes. A sector that is given is read even where no scan is found in it."""
     try:
-        return find_views(survey, given)
+        return tuple(find_views(survey, given)), tuple(survey.unread.get(given, ()))
     except NotAssessable:
         if given is None or survey.clip.not_b_mode:
             raise
-        return [whole_view(survey, given)]
+        return (whole_view(survey, given),), ()
 
 
 def _segments(screen: Screen, shape: tuple[int, int]) -> Iterator[Segment]:

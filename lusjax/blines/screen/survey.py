@@ -31,6 +31,7 @@ class Survey:
         flow: The colour flow of those samples that have any, in the sketch.
         scenes: What `find_scenes` has found.
         views: What `find_views` has found, for each given sector. The analysis and the pictures share them.
+        unread: For each given sector, the frames of each live scene that may be a scan but cannot be read.
     """
 
     clip: ClipStream
@@ -44,6 +45,7 @@ class Survey:
     flow: dict[int, Mask]
     scenes: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
     views: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    unread: dict[Any, list[np.ndarray]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:

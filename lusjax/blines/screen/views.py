@@ -46,6 +46,7 @@ UPSIDE_DOWN = "the scan is upside down"
 COVERED = "text or graphics cover too much of the scan"
 SHAKING = "the screen shakes in the picture, as when it is filmed by hand"
 REASONS = (UPSIDE_DOWN, COVERED, STRIP, NO_SPECKLE)  # where scenes differ, the first is given
+UNREADABLE = (UPSIDE_DOWN, COVERED, NO_SPECKLE)  # such a scene may show lung
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ def _find_views(survey: Survey, given: Sector | None) -> list[View]:
         return [whole_view(survey, given or clip.sector)]
     scenes = sorted(find_scenes(survey), key=lambda scene: -len(scene.frames))
     refusals = []
+    unread = survey.unread[given] = [scene.frames for scene in scenes if scene.moves][Cuts.MOST_SCENES :]
 
     def read(scenes: list[Scene]) -> Iterator[tuple[Scene, View]]:
         for scene, frames in sampled_scenes(survey, scenes):
@@ -117,6 +119,8 @@ def _find_views(survey: Survey, given: Sector | None) -> list[View]:
                 yield scene, _view(survey, scene, frames, given)
             except NotAssessable as refusal:
                 refusals.append(str(refusal))
+                if scene.moves and str(refusal) in UNREADABLE:
+                    unread.append(scene.frames)
 
     for moves in (True, False):  # a frozen scan is read only for want of a live one
         views, again = [], []
