@@ -18,6 +18,7 @@ import lusjax
 def main(path: str | None = None) -> plt.Figure:
     clip = lusjax.read_clip(path) if path else lusjax.make_phantom(1).clip
     rate_hz = 15.0 if clip.times_s is None else float(1 / np.diff(clip.times_s).mean())
+    print(f"{rate_hz:.3g} frames a second" + ", assumed" * (clip.times_s is None))
     stream = lusjax.Detector().stream(rate_hz)
 
     figure, axes = plt.subplots()
@@ -25,22 +26,26 @@ def main(path: str | None = None) -> plt.Figure:
     pleura, b_lines = (axes.add_collection(LineCollection([], colors=colour)) for colour in ("gold", "cyan"))
     plt.show(block=False)
 
+    def show_summary() -> None:
+        summary = stream.summary
+        axes.set_title(summary.reason or " ".join([f"LUS score {summary.lus_score}", *summary.doubts]))
+        figure.canvas.draw()
+        figure.canvas.flush_events()
+
     def draw(ready: list) -> None:
         """Frames are answered a few at a time. The newest is drawn."""
         for lines in ready[-1:]:
             picture.set_data(clip.frames[lines.index])
             pleura.set_segments(lines.rib_spaces)
             b_lines.set_segments([(line.origin, line.end) for line in lines.b_lines])
-            summary = stream.summary
-            axes.set_title(summary.reason or " ".join([f"LUS score {summary.lus_score}", *summary.doubts]))
-            figure.canvas.draw()
-            figure.canvas.flush_events()
+            show_summary()
 
     start = time.monotonic()
     for index, frame in enumerate(clip.frames):
         time.sleep(max(0, start + index / rate_hz - time.monotonic()))
         draw(stream.push(frame))
     draw(stream.finish())
+    show_summary()
     print(axes.get_title())
     return figure
 

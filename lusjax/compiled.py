@@ -11,13 +11,14 @@ import pickle
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from inspect import signature
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import jax
+import numpy as np
 from jax.core import Tracer
 
 from lusjax.devices import on_cpu
@@ -30,6 +31,8 @@ WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 _SETTINGS = jax.config.values
 _IS_COMMAND = "LUSJAX_KEEPS_TRACES" in os.environ  # which the command line sets
 _CACHE = _IS_COMMAND and _SETTINGS["jax_enable_compilation_cache"] and _SETTINGS["jax_compilation_cache_dir"]
+_FILES = sorted(Path(__file__).parent.rglob("*.py")) if _CACHE else []
+_SOURCE = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES))).hexdigest()  # as it is being imported
 _KNOWN_CODE = ("lusjax", "jax", "jaxlib", "flax", "numpy", "builtins", "functools", "copyreg")
 
 
@@ -114,7 +117,7 @@ def _name_of(call: tuple) -> str | None:
     pickler = _KnownCodeOnly(described)
     pickler.fast = True  # so that equal values give equal bytes, whether or not they are one object
     try:
-        pickler.dump((call, jax.__version__, repr(jax.config.values), _state_of_source()))
+        pickler.dump((call, jax.__version__, np.__version__, repr(jax.config.values), _SOURCE))
     except (pickle.PicklingError, AttributeError, TypeError, ValueError):
         return None
     return hashlib.sha256(described.getvalue()).hexdigest()
@@ -125,9 +128,3 @@ class _KnownCodeOnly(pickle.Pickler):
         if isinstance(value, type | FunctionType) and value.__module__.split(".")[0] not in _KNOWN_CODE:
             raise pickle.PicklingError(value)
         return NotImplemented
-
-
-@cache
-def _state_of_source() -> str:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

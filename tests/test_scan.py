@@ -72,3 +72,9 @@ def test_lists_and_one_start_time_are_taken():
     transmits = replace(walking(events=3), angles_deg=[0, 0, 0])
     scan = small_scan(data=np.ones((3, 8, 32)).tolist(), transmits=transmits, start_s=1e-6)
     assert scan.data.shape == (3, 8, 32) and scan.start_s.tolist() == [1e-6] * 3
+
+
+def test_a_common_array_is_not_taken_for_a_named_probe():
+    assert Probe.named("L11-4").elevation == (5e-3, 0.018)
+    assert Probe(center_frequency_hz=7.8e6).elevation == Probe.named("L12-5").elevation
+    assert Probe(elements=128, pitch_m=0.3e-3, center_frequency_hz=7.6e6).elevation is None

@@ -93,7 +93,8 @@ class Probe:
         if self.height_m and self.elevation_focus_m:
             return Elevation(self.height_m, self.elevation_focus_m)
         for name, named in PROBES.items():
-            if named.elements == self.elements and np.isclose(named.pitch_m, self.pitch_m, rtol=2e-3, atol=0):
+            signs = ["elements", "pitch_m"] + ["center_frequency_hz", "bandwidth"] * (name in _COMMON_ARRAYS)
+            if all(np.isclose(getattr(named, s), getattr(self, s), rtol=2e-3, atol=0) for s in signs):
                 return _ELEVATIONS[name]
         return None
 
@@ -131,6 +132,7 @@ PROBES = {
     ),
     "P4-2": Probe(elements=64, pitch_m=0.32e-3, center_frequency_hz=2.5e6, bandwidth=0.8),
 }
+_COMMON_ARRAYS = ("L11-4",)  # Many probes have 128 elements 0.3 mm apart, so its band must match too.
 # Nominal figures: makers seldom state them exactly.
 _ELEVATIONS = {
     "L12-5": Elevation(7.5e-3, 0.02),

@@ -1,4 +1,4 @@
-"""Making `vmap` take a batch's members in turn. On a CPU one lung's fields fit the cache, and eight do not."""
+"""Making `vmap` take a batch's members in turn. One lung's fields fit a CPU's cache, and many do not."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +22,7 @@ def in_turn(function: Callable[..., Any], *arguments: Any) -> Any:
     copies = map(
         jnp.copy, traced
     )  # Under `vmap` a tracer may hold a NumPy array, which `custom_vjp` refuses.
-    return _in_turn(lambda *given: function(*structure.unflatten(of_traced(given))), *copies)
+    return _in_turn(lambda *given: function(*jax.tree.unflatten(structure, of_traced(given))), *copies)
 
 
 def _some(values: Any, chosen: list[bool]) -> tuple[list, Callable[[Any], list]]:
@@ -55,7 +55,9 @@ def _forward(function: Callable[..., Any], *primals: Any) -> tuple[Any, Any]:
         return result, residuals
 
     def backward(residuals: list, cotangent: Any) -> tuple:
-        gradients = in_turn(lambda *given: structures[0].unflatten(given[0])(given[1]), residuals, cotangent)
+        gradients = in_turn(
+            lambda *given: jax.tree.unflatten(structures[0], given[0])(given[1]), residuals, cotangent
+        )
         return tuple(_some([None] * len(varies), varies)[1](gradients))
 
     result, residuals = _in_turn(with_residuals, *(primal.value for primal in primals))

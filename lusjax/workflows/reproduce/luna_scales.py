@@ -225,11 +225,11 @@ _LAPTOP = Scale(
     whole_scans=48,
     paper=_small(
         {"record_samples": 1088, "receivers": 4, "channels": 8, "modes": 32, "down": (16, 16), "up": (16,)},
-        LunaTraining(epochs=5, steps_per_epoch=300, batch_size=8),
+        LunaTraining(epochs=5, steps_per_epoch=1000, batch_size=8, learning_rate=2e-3),
         FineTuning(),
     ),
     ours=Recipe(),
-    trial_steps=100,
+    trial_steps=400,
 )
 _PAPER = Scale(
     dataset=PAPER_DATASET,
