@@ -229,7 +229,7 @@ _LAPTOP = Scale(
         FineTuning(),
     ),
     ours=Recipe(),
-    trial_steps=400,
+    trial_steps=300,
 )
 _PAPER = Scale(
     dataset=PAPER_DATASET,
