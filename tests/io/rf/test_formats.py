@@ -17,7 +17,10 @@ from lusjax.physics.beamforming import beamform
 from lusjax.scan import Probe, Transmits
 from tests.echoes import PROBE, SPEED, analytic_echoes, miss_in_wavelengths, point_scan, walking
 from tests.rf_files import (
+    ELEMENTS,
+    FREQUENCY,
     POINT,
+    RATE,
     TIMES,
     save_v5,
     save_v73,

@@ -11,6 +11,7 @@ from lusjax.io.scans import read_scan, read_scans
 from lusjax.physics.beamforming import beamform
 from tests.echoes import WAVELENGTH, analytic_echoes, miss_in_wavelengths, point_scan, walking
 from tests.rf_files import (
+    ELEMENTS,
     POINT,
     TIMES,
     save_v5,
