@@ -10,7 +10,12 @@ from lusjax.errors import SettingsError
 
 @dataclass(frozen=True)
 class RNRLoss:
-    """Eq. 8, summed over the estimates: squared error plus `cauchy_weight` (λ) times the mean of Eq. 7."""
+    """Eq. 8, summed over the estimates: squared error plus `cauchy_weight` (λ) times the mean of Eq. 7.
+
+    Attributes:
+        cauchy_weight: λ, the weight of the Cauchy prior.
+        gamma: γ, which scales the squared samples in that prior.
+    """
 
     cauchy_weight: float = 0.01
     gamma: float = 0.5

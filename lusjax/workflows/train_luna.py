@@ -116,7 +116,7 @@ PAPER = merge_settings(
             "up": (256, 128, 64, 32),
             "narrowing": True,
         },
-        "augmentation": {"share": 1.0, "masked_time": 0.11, "masked_traces": 0.244},
+        "augmentation": {"share": 1.0, "masked_time": 0.11, "masked_traces": 0.244, "snr_db": (60, 90)},
         "training": {
             "epochs": 90,
             "steps_per_epoch": 390,

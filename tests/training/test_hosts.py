@@ -54,6 +54,7 @@ def run_hosts(tmp_path, coordinator):
     return run
 
 
+@pytest.mark.slow
 def test_sigterm_on_one_host_saves_and_stops_all_and_hosts_of_any_pace_then_finish(run_hosts, tmp_path):
     def prepared():
         return [(tmp_path / f"prepared-by-{host}").read_text().split() for host in "01"]

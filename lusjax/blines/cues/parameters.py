@@ -29,37 +29,37 @@ class CueParameters:
     stripe_discount: float = 2.7  # in a picture, the troughs between stripes are compared
     line_beams: float = 1.0  # a thin line's standard deviation
     broad_weight: float = 0.35  # a broad ridge counts for less, being more like the column between ribs
-    contrast_floor: float = 0.02
-    stripe_floor: float = 0.005
-    ridge_floor: float = 0.002
+    contrast_floor: float = 0.02  # of a ridge's height over its flanks
+    stripe_floor: float = 0.005  # of the stripes along a ridge
+    ridge_floor: float = 0.002  # of a ridge's height near the pleura
     min_ridge: float = 0.005  # the height of the crest
     min_deep_ridge: float = 0.15  # the deep part's height over the upper part's
     min_echo_beside: float = 0.6  # of the pleura, on one side at least
     still_weight: float = 0.44  # of a ridge that stays put in a clip, as in a held breath
     picture_weight: float = 0.93  # of a ridge in a single picture
     # Moving ridges
-    flicker_weight: float = 0.0138
+    flicker_weight: float = 0.0138  # of a ridge that comes and goes
     flicker_s: float = 0.2  # a quicker change is flicker
-    flicker_floor: float = 0.002
-    flicker_power: float = 0.8
+    flicker_floor: float = 0.002  # of a ridge's change with time
+    flicker_power: float = 0.8  # how much that change counts
     still_s: float = 2.0  # what lasts this long counts as always there
     usual_spread: float = 0.6  # what is always there lies so many mean deviations under the mean
     # Edges
-    edge_weight: float = 1.25
-    edge_floor: float = 0.008
+    edge_weight: float = 1.25  # of a pair of edges
+    edge_floor: float = 0.008  # of the stripes between them
     min_wall_depth: float = 0.12  # as a share of the beams' length
     min_moving_ridge: float = 0.8  # the strength of one nearby, at which edges count in full
     still_edge_weight: float = 0.58  # of edges with none
     # White lung
-    white_weight: float = 0.8
+    white_weight: float = 0.8  # of merged lines
     band_beams: float = 1.5  # over which the level is averaged
-    band_s: float = 0.1
+    band_s: float = 0.1  # over which the signs are averaged
     white_over_echo: float = 0.45  # the least level at mid-depth
     white_over_wall: float = 1.12  # the same, over the wall's
     white_reach: float = 0.55  # the least level in the deep third, over the upper third's
     white_layering: float = 0.044  # the most layering, over the level
     white_slack: float = 0.12  # how far three good signs make up for a poor one
-    white_power: float = 3.0
+    white_power: float = 3.0  # how steeply the strength rises with the weakest sign
 
     def variables(self) -> dict[str, Any]:
         """As they are trained and stored: logarithms, so that each stays positive and moves by a ratio."""

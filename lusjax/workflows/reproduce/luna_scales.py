@@ -162,6 +162,11 @@ def _small(network: dict, training: LunaTraining, fine_tuning: FineTuning) -> Re
 
 
 _STRIPS = merge_settings(PAPER_DATASET, {"acquisition": {"events": 16}})
+# The paper's scans all come through one faultless scanner. So ours meets the same noise, and no other change.
+_OURS = merge_settings(
+    Recipe(),
+    {"augmentation": {"snr_db": PAPER.augmentation.snr_db, "share": 0, "receive_chains": {"share": 0}}},
+)
 _BRIEF = LunaTraining(epochs=1, steps_per_epoch=100, batch_size=4, warmup_steps=0, learning_rate=2e-2)
 _TINY = Scale(
     dataset=merge_settings(
@@ -225,17 +230,17 @@ _LAPTOP = Scale(
     whole_scans=48,
     paper=_small(
         {"record_samples": 1088, "receivers": 4, "channels": 8, "modes": 32, "down": (16, 16), "up": (16,)},
-        LunaTraining(epochs=5, steps_per_epoch=1000, batch_size=8, learning_rate=2e-3),
+        LunaTraining(epochs=5, steps_per_epoch=800, batch_size=8, weight_decay=0.0),
         FineTuning(),
     ),
-    ours=Recipe(),
+    ours=_OURS,
     trial_steps=300,
 )
 _PAPER = Scale(
     dataset=PAPER_DATASET,
     scans=PAPER_SCANS,
     paper=PAPER,
-    ours=Recipe(training=LunaTraining(epochs=30, steps_per_epoch=1000, batch_size=64)),
+    ours=replace(_OURS, training=LunaTraining(epochs=30, steps_per_epoch=1000, batch_size=64)),
     trial_steps=PAPER.training.steps // 10,
 )
 SCALES = {"tiny": _TINY, "laptop": _LAPTOP, "paper": _PAPER}

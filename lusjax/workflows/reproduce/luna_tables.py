@@ -314,6 +314,11 @@ def departures(scale: Scale, data: str, *, is_given: bool) -> list[Departure]:
             "Not stated, nor how the segmentation joins",
             "The operator's lowest modes feed the UNet, and each sample is told whether it lies in the wall",
         ),
+        Departure(
+            "Noise in training",
+            "Not stated",
+            "{:g} to {:g} dB under the pleura's echo".format(*scale.paper.augmentation.snr_db),
+        ),
         Departure("Platt scaling", "A sigmoid without parameters", "Its scale and offset are fitted"),
         Departure("PSNR and SSIM", "The target is not stated", "The true map, blurred by 0.1 mm"),
         Departure(
