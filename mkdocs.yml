@@ -84,4 +84,5 @@ nav:
           - results/screens.md
           - results/studies.md
           - results/simulation.md
+          - results/papers.md
           - results/speed.md

@@ -2,7 +2,7 @@
 
     python -m benchmarks commands [NAME...]
 
-Each runs once before it is timed, so the cache holds its code. The memory is that of the largest process.
+Each runs once before it is timed, so the cache holds its code. The memory is that of its own process.
 """
 
 import compileall
