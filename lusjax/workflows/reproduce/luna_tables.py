@@ -332,8 +332,9 @@ def departures(scale: Scale, data: str, *, is_given: bool) -> list[Departure]:
 def _sizes(scale: Scale, *, with_data: bool) -> dict[str, str]:
     network, training, acquisition = scale.paper.network, scale.paper.training, scale.dataset.acquisition
     depths_mm = [1e3 * depth_m for depth_m in scale.dataset.population.pleura_depth_m]
+    events = " or ".join(str(each.acquisition.events) for each, _ in scale.datasets.values())
     data = {
-        "A scan": f"{acquisition.events} events of {acquisition.aperture} receivers",
+        "A scan": f"{events} events of {acquisition.aperture} receivers",
         "Pleura": "At {:g} to {:g} mm".format(*depths_mm),
         "Grid": f"{acquisition.numerics.points_per_wavelength:g} points a wavelength",
     }
