@@ -15,21 +15,17 @@ Features = Float[Array, "batch offset angle channel"]
 Kernel = Float[Array, "3 3 channel out"]
 Padding = Literal["zeros", "edge"]
 
-_NARROW, _WIDE = 16, 32  # channels
-_PIECE_PIXELS = 4096  # whose features stay in the cache
+_NARROW = 16  # channels
+_LAYOUT = "NHWC", "HWIO", "NHWC"
+_GRADIENT_LAYOUT = "CHWN", "IHWO", "HWNC"  # which gives the kernel's gradient the usual layout
+_PIECE_PIXELS = 2048  # whose features stay in the cache
 
 
 def convolve(features: Features, kernel: Kernel, padding: Padding = "zeros") -> Features:
-    """Correlate, keeping the size. On a CPU, XLA is slow for few channels, and its gradient for many.
-
-    There, over 32 channels have reverse-mode derivatives only.
-    """
+    """Correlate, keeping the size. On a CPU, XLA is slow for few channels, and its gradient for many."""
     if not on_cpu():
         return (_by_shifts if 1 in kernel.shape[2:] else _by_xla)(padding, features, kernel)
-    channels = max(kernel.shape[2:])
-    if _NARROW < channels <= _WIDE:
-        return _by_xla(padding, features, kernel)
-    return (_by_product if channels <= _NARROW else _wide)(padding, features, kernel)
+    return (_by_product if max(kernel.shape[2:]) <= _NARROW else _wide)(padding, features, kernel)
 
 
 def _pad(array: Array, padding: Padding) -> Array:
@@ -38,9 +34,7 @@ def _pad(array: Array, padding: Padding) -> Array:
 
 def _by_xla(padding: Padding, features: Features, kernel: Kernel) -> Features:
     features, extent = (features, "SAME") if padding == "zeros" else (_pad(features, padding), "VALID")
-    return jax.lax.conv_general_dilated(
-        features, kernel, (1, 1), extent, None, None, ("NHWC", "HWIO", "NHWC")
-    )
+    return jax.lax.conv_general_dilated(features, kernel, (1, 1), extent, None, None, _LAYOUT)
 
 
 def _by_shifts(padding: Padding, features: Features, kernel: Kernel) -> Features:
@@ -75,33 +69,41 @@ def _by_product(padding: Padding, features: Features, kernel: Kernel) -> Feature
 _by_product.defjvp(lambda padding, primals, tangents: jax.jvp(partial(_by_xla, padding), primals, tangents))
 
 
-def _wide_gradients(
-    padding: Padding, given: tuple[Features, Kernel], cotangent: Features
-) -> tuple[Features, Kernel]:
-    """The kernel's is one product for each few rows: three shifts in angle against three in offset."""
-    features, kernel = given
-    (pulled,) = jax.linear_transpose(lambda x: _by_xla(padding, x, kernel), features)(cotangent)
-    angles, channels = features.shape[2:]
-    inputs = _pad(features, padding).reshape(-1, angles + 2, channels)
-    outputs = jnp.pad(cotangent, ((0, 0), (0, 2), (0, 0), (0, 0))).reshape(len(inputs), angles, -1)
-    rows = min(-(-_PIECE_PIXELS // angles), len(inputs))
-    spare = -len(inputs) % rows
-    inputs, outputs = (jnp.pad(x, ((lead, spare), (0, 0), (0, 0))) for x, lead in ((inputs, 0), (outputs, 2)))
-
-    def add(piece: Array, total: Array) -> Array:
-        x, y = (
-            jax.lax.dynamic_slice_in_dim(a, piece * rows, n) for a, n in ((inputs, rows), (outputs, rows + 2))
-        )
-        x = jnp.concatenate([x[:, j : j + angles] for j in range(3)], axis=-1)
-        y = jnp.concatenate([y[2 - i : 2 - i + rows] for i in range(3)], axis=-1)
-        return total + jnp.einsum("rac,rad->cd", x, y)
-
-    total = jax.lax.fori_loop(0, len(inputs) // rows, add, jnp.zeros((3 * channels, 3 * kernel.shape[3])))
-    return pulled, total.reshape(3, channels, 3, -1).transpose(2, 0, 1, 3).astype(kernel.dtype)
+def _by_taps(padded: Features, kernel: Kernel) -> Features:
+    """For one channel out: multiply by all nine taps at once, and then shift."""
+    offsets, angles = padded.shape[1] - 2, padded.shape[2] - 2
+    products = jnp.einsum("boac,ijc->boaij", padded, kernel[..., 0])
+    shifted = (products[:, i : i + offsets, j : j + angles, i, j] for i, j in np.ndindex(3, 3))
+    return reduce(jnp.add, shifted)[..., None]
 
 
-_wide = jax.custom_vjp(_by_xla, nondiff_argnums=(0,))
-_wide.defvjp(lambda padding, *given: (_by_xla(padding, *given), given), _wide_gradients)
+def _by_rows(padded: Features, kernel: Kernel) -> Features:
+    """Leave the channels inside the rows and step over them, in pieces that stay in the cache."""
+    batch, height, width, channels = padded.shape
+    tall = padded.reshape(batch * height, width * channels)
+    count = -(-len(tall) * width // _PIECE_PIXELS)
+    rows = -(-len(tall) // count)
+    tall = jnp.pad(tall, ((0, rows * count + 2 - len(tall)), (0, 0)))
+    taps = kernel.reshape(1, 3, 3 * channels, -1)
+
+    def correlate(first: Array) -> Array:
+        piece = jax.lax.dynamic_slice_in_dim(tall, first, rows + 2)[None, :, :, None]
+        return jax.lax.conv_general_dilated(piece, taps, (1, channels), "VALID", None, None, _GRADIENT_LAYOUT)
+
+    pieces = jax.lax.map(jax.checkpoint(correlate, prevent_cse=False), rows * jnp.arange(count))
+    joined = pieces.reshape(rows * count, width - 2, -1)[: batch * height]
+    return joined.reshape(batch, height, width - 2, -1)[:, :-2]
+
+
+def _wide_tangent(padding: Padding, given: tuple, tangents: tuple) -> tuple[Features, Features]:
+    """The kernel's part is in a form whose transpose, the kernel's gradient, XLA runs fast."""
+    (features, kernel), (of_features, of_kernel) = given, tangents
+    by_kernel = (_by_taps if kernel.shape[3] == 1 else _by_rows)(_pad(features, padding), of_kernel)
+    return _by_xla(padding, features, kernel), _by_xla(padding, of_features, kernel) + by_kernel
+
+
+_wide = jax.custom_jvp(_by_xla, nondiff_argnums=(0,))
+_wide.defjvp(_wide_tangent)
 
 
 class Conv(nn.Module):

@@ -41,9 +41,11 @@ def command(
     host: Host = None,
 ) -> None:
     """Train a network on every device. Run the same command again to resume."""
+    from lusjax.allocator import keep_freed_memory
     from lusjax.devices import make_deterministic
     from lusjax.io.progress import console
 
+    keep_freed_memory()
     if deterministic:
         make_deterministic()
     failures = []

@@ -1,10 +1,8 @@
 """Make a data set, or one shard of it, on every local device."""
 
-import ctypes
 import json
 import os
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
@@ -20,6 +18,7 @@ import jax
 import numpy as np
 
 from lusjax import __version__
+from lusjax.allocator import return_freed_memory
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.io.anatomy_pictures import find_sections, read_lung_picture
 from lusjax.io.datasets import Dataset, Split, dataset_to_write, resumed
@@ -193,7 +192,7 @@ def _simulate(
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 for future in finished:
                     future.result()
-                _return_freed_memory()
+                return_freed_memory()
         finally:
             stopping.set()  # after an error or Ctrl-C, do not wait for the other scans
 
@@ -224,9 +223,3 @@ def _plan(settings: DatasetSettings, index: int, store: Store | None) -> ScanPla
         "parameters": parameters,
     }
     return ScanPlan(made, acquisition, settings.solver, json.dumps(provenance), store)
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, so that a long run would otherwise creep up by a quarter."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -31,18 +31,18 @@ def test_convolution_agrees_with_scipy(channels, padding, mode):
     random = np.random.default_rng(0)
     x, kernel = random.normal(size=(2, 6, 3, channels)), random.normal(size=(3, 3, channels, 4))
     results = [jax.jit(convolve, static_argnums=2)(x, kernel, padding)]
-    if channels <= 32:
-        results += jax.jit(lambda x: jax.jvp(lambda x: convolve(x, kernel, padding), (x,), (x,)))(x)
+    halves = x / 2, kernel / 2  # the convolution is linear in each
+    results += jax.jit(lambda: jax.jvp(lambda *both: convolve(*both, padding), (x, kernel), halves))()
     for result in results:
         np.testing.assert_allclose(result[1], correlate(x[1], kernel, mode), atol=1e-4)
 
 
-@pytest.mark.parametrize("padding", ["zeros", "edge"])
-def test_a_wide_convolutions_gradients_are_its_adjoints(padding):
+@pytest.mark.parametrize(("padding", "outs"), [("zeros", 18), ("edge", 18), ("edge", 1)])
+def test_a_wide_convolutions_gradients_are_its_adjoints(padding, outs):
     random = np.random.default_rng(0)
     x, other_x = random.normal(size=(2, 2, 9, 500, 33)).astype("f4")
-    kernel, other_kernel = random.normal(size=(2, 3, 3, 33, 18)).astype("f4")
-    weights = random.normal(size=(2, 9, 500, 18)).astype("f4")
+    kernel, other_kernel = random.normal(size=(2, 3, 3, 33, outs)).astype("f4")
+    weights = random.normal(size=(2, 9, 500, outs)).astype("f4")
     total = jax.jit(lambda x, kernel: (convolve(x, kernel, padding) * weights).sum())
     by_x, by_kernel = jax.jit(jax.grad(total, (0, 1)))(x, kernel)
     assert np.vdot(by_x, other_x) == pytest.approx(float(total(other_x, kernel)), rel=1e-3)

@@ -12,6 +12,7 @@ import optax
 
 from benchmarks.speed.kernels.case import Case, Peer
 from lusjax import Detector, open_clip
+from lusjax.allocator import keep_freed_memory
 from lusjax.blines.cpsnet import CPSNet, CPSNetSettings, Denoiser
 from lusjax.blines.cues import lung
 from lusjax.blines.rnr import RNRLoss
@@ -79,6 +80,7 @@ def cpsnet_inference() -> Case:
 
 
 def cpsnet_training(shape: tuple[int, int, int]) -> Case:
+    keep_freed_memory()  # as `lusjax train` does. It helps PyTorch too.
     (network, variables), adam, pair = _paper_network(LAYERS), optax.adam(1e-4), _random(2, *shape)
     state = jax.jit(adam.init)(variables)
 
