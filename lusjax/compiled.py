@@ -12,13 +12,13 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial, wraps
+from importlib.metadata import version
 from inspect import signature
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import jax
-import numpy as np
 from jax.core import Tracer
 
 from lusjax.devices import on_cpu
@@ -33,36 +33,42 @@ _IS_COMMAND = "LUSJAX_KEEPS_TRACES" in os.environ  # which the command line sets
 _CACHE = _IS_COMMAND and _SETTINGS["jax_enable_compilation_cache"] and _SETTINGS["jax_compilation_cache_dir"]
 _FILES = sorted(Path(__file__).parent.rglob("*.py")) if _CACHE else []
 _SOURCE = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES))).hexdigest()  # as it is being imported
+_VERSIONS = [version(name) for name in ("jax", "flax", "numpy")] if _CACHE else []
 _KNOWN_CODE = ("lusjax", "jax", "jaxlib", "flax", "numpy", "builtins", "functools", "copyreg")
 
 
-def jit(*static: str, options: Mapping[str, Any] | None = None) -> Callable[[Function], Function]:
+def jit(
+    *static: str, options: Mapping[str, Any] | None = None, opaque: bool = False
+) -> Callable[[Function], Function]:
     """`jax.jit` as a decorator, with the names of the static arguments. Editors still see the signature.
 
-    The compiler's `options` hold only for a call that no transformation encloses.
+    Args:
+        options: For the compiler. They hold only for a call that no transformation encloses.
+        opaque: Inside a transformation, hide the positional arguments' values from the compiler, which would
+            otherwise work out at length whatever depends on constants alone.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
         inner = jax.jit(function, static_argnames=static)
-        if not (_CACHE or options):
+        if not (_CACHE or options or opaque):
             return inner
-        outer = outermost(function, static, options)
+        body = _with_kept_traces(function, static, Path(_CACHE, "traces")) if _CACHE else function
+        outer = jax.jit(body, static_argnames=static, compiler_options=dict(options or {}))
 
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
-            return (inner if traced((arguments, keywords)) else outer)(*arguments, **keywords)
+            if not traced((arguments, keywords)):
+                return outer(*arguments, **keywords)
+            return inner(*(jax.lax.optimization_barrier(arguments) if opaque else arguments), **keywords)
 
+        def clear_cache() -> None:
+            inner.clear_cache()
+            outer.clear_cache()
+
+        vars(call)["clear_cache"] = clear_cache
         return call
 
     return cast(Any, decorate)
-
-
-def outermost(
-    function: Callable[..., Any], static: tuple[str, ...], options: Mapping[str, Any] | None = None
-) -> Any:
-    """`jax.jit` of a module's function, for calls that no transformation encloses."""
-    body = _with_kept_traces(function, static, Path(_CACHE, "traces")) if _CACHE else function
-    return jax.jit(body, static_argnames=static, compiler_options=dict(options or {}))
 
 
 def traced(values: Any) -> bool:
@@ -117,7 +123,7 @@ def _name_of(call: tuple) -> str | None:
     pickler = _KnownCodeOnly(described)
     pickler.fast = True  # so that equal values give equal bytes, whether or not they are one object
     try:
-        pickler.dump((call, jax.__version__, np.__version__, repr(jax.config.values), _SOURCE))
+        pickler.dump((call, _VERSIONS, repr(jax.config.values), _SOURCE))
     except (pickle.PicklingError, AttributeError, TypeError, ValueError):
         return None
     return hashlib.sha256(described.getvalue()).hexdigest()

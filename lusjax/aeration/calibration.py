@@ -67,10 +67,7 @@ class Calibration:
 
     def air(self, logits: Any) -> Array:
         """The map of the probability of air. All logits are shifted alike, so that its mean is `share`."""
-        scaled = self.slope * jnp.asarray(logits) + self.offset
-        if logits.shape[1] >= _WIDE_COLUMNS:
-            scaled = _with_contrast(scaled, *self.contrast)
-        return _with_mean(scaled, self.share(logits))
+        return _air(self.slope * logits + self.offset, self.contrast, self.share(logits))
 
     def regression(self, events: int) -> list[float]:
         """The slope and the offset for a scan of this many events."""
@@ -110,6 +107,12 @@ def _with_contrast(logits: Any, gain: float, knee: float) -> Any:
 
 
 @jit()
+def _air(logits: Array, contrast: tuple[float, float], share: Array) -> Array:
+    return _with_mean(
+        _with_contrast(logits, *contrast) if logits.shape[1] >= _WIDE_COLUMNS else logits, share
+    )
+
+
 def _with_mean(logits: Array, share: Array) -> Array:
     """The map whose logits are shifted to give the mean `share`. A last Newton step carries the gradient."""
     fixed, wanted = jax.lax.stop_gradient((logits, share))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+from lusjax.compiled import jit
 from lusjax.errors import LusjaxError, SettingsError
 from lusjax.physics.bmode import BMode, ScanConverter, envelope, log_compress
 from lusjax.physics.delays import samples_a_metre
@@ -56,7 +57,7 @@ def beamform(scan: Scan, settings: BeamformSettings | None = None) -> BMode:
     gain = (10 ** (np.minimum(gain_db, 40) / 20)).astype(np.float32)
     cycles_a_sample = 1 / (wavelength_m * samples_a_metre(scan))
 
-    rf = jax.ops.segment_sum(summer(scan.data), line.ravel(), len(first))
+    rf = _add_lines(summer(scan.data), line.ravel(), len(first))
     amplitude = on_host(envelope(rf, cycles_a_sample / 3))
     LusjaxError.unless(
         is_traced(amplitude) or np.isfinite(amplitude).all(),
@@ -64,3 +65,8 @@ def beamform(scan: Scan, settings: BeamformSettings | None = None) -> BMode:
     )
     db = log_compress(convert(amplitude * gain[None]), settings.dynamic_range_db)
     return BMode(on_host(db), convert.x_m, convert.z_m, settings.dynamic_range_db, wavelength_m)
+
+
+@jit("count")
+def _add_lines(rf: jax.Array, lines: np.ndarray, count: int) -> jax.Array:
+    return jax.ops.segment_sum(rf, lines, count)

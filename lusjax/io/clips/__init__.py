@@ -36,7 +36,7 @@ from lusjax.io.clips.frames import Decoded, FrameSource, Mask, NotAClipError, Si
 from lusjax.io.folders import as_path, walk_files
 
 MAX_LOADED_PIXELS = 4_000_000_000
-_CHUNK_FRAMES, _CHUNK_PIXELS = 64, 32_000_000
+_CHUNK_FRAMES, _CHUNK_PIXELS = 64, 6_000_000
 
 # DICOM comes first, because its preamble may hold a TIFF header.
 _SIGNATURES = {

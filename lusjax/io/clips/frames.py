@@ -129,5 +129,7 @@ def colour_of_chroma(chroma: Iterable[Frame], shape: tuple[int, ...]) -> Callabl
 
 def _packed(mask: Mask, shape: tuple[int, ...]) -> Callable[[], Mask]:
     """Keep a bit for each pixel of `mask`, and enlarge it to `shape` only if it is asked for."""
+    if not mask.any():
+        return lambda: np.zeros(shape[:2], bool)
     bits, size = np.packbits(mask, axis=1).tobytes(), mask.shape[::-1]
     return lambda: np.asarray(Image.frombytes("1", size, bits).resize((shape[1], shape[0])))

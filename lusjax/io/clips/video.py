@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
+from PIL import Image
 
 from lusjax.errors import LusjaxError
 from lusjax.io.causes import Cause, InputError
@@ -29,7 +30,7 @@ from lusjax.io.clips.frames import (
 # Playlists are left out: they would make FFmpeg open other files, or the network.
 _DEMUXERS = "mov,avi,matroska,asf,mpeg,mpegts,mpegvideo,h264,hevc"
 _LUMA_FIRST = {"gray", *(f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 444))}
-_TO_FULL_RANGE = np.clip(np.round((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8).tobytes()
+_TO_FULL_RANGE = np.clip(np.round((np.arange(256) - 16) * 255 / 219), 0, 255).astype(int).tolist()
 
 
 def open_video_file(path: Path) -> FrameSource:
@@ -139,14 +140,15 @@ def _convert(frame: av.VideoFrame, reformatter: VideoReformatter, turn: np.ndarr
         rgb = _upright(reformatter.reformat(frame, format="rgb24").to_ndarray(), turn)
         return Decoded(luma(rgb), coloured=colour_of_rgb(rgb))
 
-    def upright(plane: VideoPlane, data: bytes | memoryview) -> Frame:
-        rows = np.frombuffer(data, np.uint8).reshape(plane.height, -1)
+    def upright(plane: VideoPlane, levels: list[int] | None = None) -> Frame:
+        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
+        rows = np.asarray(Image.fromarray(rows).point(levels)) if levels else rows
         return _upright((rows[::-1] if plane.line_size < 0 else rows)[:, : plane.width], turn)
 
     first, *others = frame.planes
     full_range = frame.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray"))
-    grey = upright(first, memoryview(first) if full_range else bytes(first).translate(_TO_FULL_RANGE))
-    chroma = [upright(plane, memoryview(plane)) for plane in others]
+    grey = upright(first, None if full_range else _TO_FULL_RANGE)
+    chroma = [upright(plane) for plane in others]
     return Decoded(grey, coloured=None if name == "gray" else colour_of_chroma(chroma, grey.shape))
 
 

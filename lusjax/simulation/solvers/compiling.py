@@ -1,13 +1,12 @@
 """Compiling the solvers' steps for speed where JAX allows it, and plainly inside a transformation."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import jax
 
-from lusjax.compiled import WIDE_VECTORS, Function, outermost, traced
+from lusjax.compiled import WIDE_VECTORS, Function, jit
 
 # For work that fits in one core's cache: each core then takes an event of its own.
 ONE_CORE = {
@@ -20,23 +19,13 @@ _COMPILED: list[Any] = []
 
 
 def tuned(options: Mapping[str, Any], *static: str) -> Callable[[Function], Function]:
-    """`jax.jit` with compiler `options`, which only an outermost call may have, and `static` keywords."""
+    """`jit` with compiler `options` and `static` keywords, whose code `make_room_for_code` may drop."""
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        outer = outermost(function, static, options)
-        inner = jax.jit(function, static_argnames=static)
-        _COMPILED.extend((outer, inner))
+    def decorate(function: Function) -> Function:
+        _COMPILED.append(compiled := jit(*static, options=options, opaque=True)(function))
+        return compiled
 
-        @wraps(function)
-        def call(*arrays: Any, **keywords: Any) -> Any:
-            if not traced(arrays):
-                return outer(*arrays, **keywords)
-            # Without the barrier, XLA would work out at length whatever depends on constants alone.
-            return inner(*jax.lax.optimization_barrier(arrays), **keywords)
-
-        return call
-
-    return cast(Any, decorate)
+    return decorate
 
 
 class Recorder(NamedTuple):
