@@ -31,6 +31,7 @@ class CPSNetSettings:
     """The architecture. The paper's has 32 and 64 channels, a contrast gain of 1 and padding with zeros.
 
     Attributes:
+        forward_channels, backward_channels: Of each convolution inside that block.
         layers: K, the depth that is trained.
         every_depth: Whether the loss covers every layer's estimate, so that the weights serve any depth up
             to K. The paper's covers only the last, and trains a network for each depth.

@@ -30,7 +30,11 @@ LOOKS = {
 
 @dataclass(frozen=True)
 class LungNetSettings:
-    """The channels of the six convolutions."""
+    """The architecture.
+
+    Attributes:
+        channels: Of each of the six convolutions.
+    """
 
     channels: tuple[int, int, int, int, int, int] = (16, 32, 32, 48, 48, 64)
 

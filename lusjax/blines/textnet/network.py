@@ -37,7 +37,11 @@ Picture = Real[np.ndarray, "row column"]
 
 @dataclass(frozen=True)
 class TextNetSettings:
-    """The channels of the six convolutions."""
+    """The architecture.
+
+    Attributes:
+        channels: Of each of the six convolutions.
+    """
 
     channels: tuple[int, int, int, int, int, int] = (16, 32, 32, 48, 48, 32)
 
