@@ -166,7 +166,7 @@ class Denoiser:
         served = f"1 to {trained}" if fewest < trained else f"only {trained}"
         SettingsError.unless(
             layers is None or fewest <= layers <= trained,
-            f"these weights serve {served} layers, not {layers}; set `layers`",
+            f"these weights serve {served} layers, not {layers}; set `layers` in the detection settings",
         )
         return _denoise(self, jnp.asarray(sinograms, float), layers)
 
