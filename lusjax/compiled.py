@@ -49,11 +49,11 @@ def jit(
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        inner = jax.jit(function, static_argnames=static)
+        inner: Any = jax.jit(function, static_argnames=static)
         if not (_CACHE or options or opaque):
             return inner
         body = _with_kept_traces(function, static, Path(_CACHE, "traces")) if _CACHE else function
-        outer = jax.jit(body, static_argnames=static, compiler_options=dict(options or {}))
+        outer: Any = jax.jit(body, static_argnames=static, compiler_options=dict(options or {}))
 
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
