@@ -86,6 +86,11 @@ class Calibration:
         margin = self.margin(events)
         return jnp.maximum(percent - margin * below, 0), jnp.minimum(percent + margin * above, 100)
 
+    def shifted(self, points: float) -> "Calibration":
+        """With every percent higher by `points`."""
+        lines = ((events, slope, offset + float(points) / 100) for events, slope, offset in self.regressions)
+        return replace(self, regressions=tuple(lines))
+
     def no_surer_than(self, other: "Calibration", factor: float) -> "Calibration":
         """With margins of at least `factor` times those of `other`."""
         if not (self.conformal and other.conformal):

@@ -155,6 +155,9 @@ def fine_tuning_task(
 ) -> Task:
     """The paper's second stage, with the ℓ1 loss alone. Batch statistics are frozen, since scans are few.
 
+    Each epoch's percents are shifted to have no bias on `training`. That bias swings from step to step, and
+    a few validation scans would choose the epoch in which it happens to cancel their own errors.
+
     With fewer than nine validation scans the interval is not conformal, and no narrower than the parent's.
     """
     widths = [len(each.window.echoes) for each in training]
@@ -179,19 +182,25 @@ def fine_tuning_task(
 
         return percent_loss(air(jax.vmap(read)(example.window)), example.air), {}
 
-    def errors_and_spreads(variables: Variables) -> tuple[np.ndarray, np.ndarray]:
+    def errors_and_spreads(
+        variables: Variables, scans: Sequence[LunaExample], calibrated: Calibration
+    ) -> tuple[np.ndarray, np.ndarray]:
         variables = jax.device_put(variables)
-        predictions = [read_tiles(network, variables, each.window) for each in validation]
-        found = [float(calibration.share(each.logits)) for each in predictions]
-        errors = 100 * np.subtract(found, [each.air for each in validation])
+        predictions = [read_tiles(network, variables, each.window) for each in scans]
+        found = [float(calibrated.share(each.logits)) for each in predictions]
+        errors = 100 * np.subtract(found, [each.air for each in scans])
         return errors, np.array([each.spread for each in predictions])
 
+    def unbiased(variables: Variables) -> Calibration:
+        return calibration.shifted(-errors_and_spreads(variables, training, calibration)[0].mean())
+
     def validate(variables: Variables) -> dict[str, float]:
-        error = float(np.abs(errors_and_spreads(variables)[0]).mean())
+        error = float(np.abs(errors_and_spreads(variables, validation, unbiased(variables))[0]).mean())
         return {"loss": error / 100, "error_points": error}
 
     def finish(weights: Weights) -> Weights:
-        errors, spreads = errors_and_spreads(weights.variables)
+        shifted = unbiased(weights.variables)
+        errors, spreads = errors_and_spreads(weights.variables, validation, shifted)
         scores = in_spreads(errors, spreads.T)
         margin, conformal = conformal_margin(list(scores[:, None])), len(validation) >= LEAST_SCANS
         # The parent's margins say how the error grows as a scan narrows.
@@ -200,7 +209,7 @@ def fine_tuning_task(
         )
         scale = scale if conformal else max(scale, 1.0)
         margins = tuple((width, scale * old) for width, old in calibration.margins)
-        fitted = replace(calibration, margins=margins, conformal=conformal)
+        fitted = replace(shifted, margins=margins, conformal=conformal)
         kinds = {kind_of(each.window, network.settings.elevation) for each in (*training, *validation)}
         return _with_calibrations(weights, dict.fromkeys(sorted(kinds), fitted))
 
