@@ -31,8 +31,9 @@ STEPS = {
 
 
 def changed(plan: ScanPlan, name: str, values: jax.Array) -> list[tuple]:
+    """Only that array changes. `Medium._replace` would drop the smooth surfaces along with the old `air`."""
     return [
-        each._replace(**{name: values}) if name in each._fields else each
+        type(each)(**each._asdict() | {name: values}) if name in each._fields else each
         for each in (plan.medium, plan.drive)
     ]
 
