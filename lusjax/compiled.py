@@ -27,6 +27,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # XLA's CPU back end leaves half of an AVX-512 register unused unless it is told. Other back ends ignore this.
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# For work that fits in one core's cache: `map_in_threads` then gives each core a part of its own.
+ONE_CORE = {
+    **WIDE_VECTORS,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_multi_thread_eigen": False,
+}
 
 _SETTINGS = jax.config.values
 _IS_COMMAND = "LUSJAX_KEEPS_TRACES" in os.environ  # which the command line sets
@@ -73,7 +79,7 @@ def jit(
 
 def traced(values: Any) -> bool:
     """Whether work on these values is being traced, by `jit`, `vmap`, `grad` or a loop."""
-    return any(isinstance(leaf, Tracer) for leaf in (*jax.tree.leaves(values), jax.lax.add(0, 0)))
+    return any(isinstance(leaf, Tracer) for leaf in (*jax.tree.leaves(values), jax.device_put(0)))
 
 
 def _with_kept_traces(function: Any, static: tuple[str, ...], folder: Path) -> Callable[..., Any]:

@@ -3,7 +3,8 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -47,6 +48,18 @@ def map_to_fit(function: Callable[[Any], Any], items: Any, values_each: int) -> 
     count = len(jax.tree.leaves(items)[0])
     passes = math.ceil(count * values_each / _VALUES_AT_ONCE)
     return jax.lax.map(function, items, batch_size=None if on_cpu() else math.ceil(count / passes))
+
+
+def map_in_threads(function: Callable[[Any], Any], items: Iterable[Any], threads: int) -> Iterator[Any]:
+    """`function` of each item, in order, on the caller's device and at the caller's precision."""
+    device, double = default_device(), jax.enable_x64.value
+
+    def call(item: Any) -> Any:
+        with jax.default_device(device), jax.enable_x64(double):  # each thread has its own of both
+            return jax.block_until_ready(function(item))
+
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(call, items)
 
 
 def make_deterministic() -> None:

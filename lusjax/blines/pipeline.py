@@ -61,7 +61,7 @@ def cover_view(
 
 
 def analyse_clip(clip: ClipStream, settings: DetectionSettings, reader: Reader) -> ClipLines:
-    """Find the lines of every frame. The clip is read twice, and only its small beam grids are kept."""
+    """Find the lines of every frame. Of a long clip, only its small beam grids are kept."""
     grid = (settings if settings.identification == "tracked" else DetectionSettings()).grid
     return analyse_screen(read_screen(clip, grid, settings.sector), settings, reader)
 

@@ -19,8 +19,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from lusjax.compiled import WIDE_VECTORS, Function, jit
-from lusjax.devices import on_cpu
+from lusjax.compiled import ONE_CORE, WIDE_VECTORS, Function, jit, traced
+from lusjax.devices import map_in_threads, on_cpu, usable_cores
 from lusjax.errors import LusjaxError
 
 Angles = Float[ArrayLike, " angle"] | Sequence[float]
@@ -30,6 +30,7 @@ _TERMS = 4
 _ACCELERATOR_TERMS = 64  # more on an accelerator, where each pass launches a kernel
 _ANGLES, _LINES = 45, 4500  # in a CPU's tile of the sinogram
 _FEW_IMAGES = 16
+_MOST_THREADS, _LEAST_THREADED_TERMS = 8, 10**7  # each thread copies the images
 _LEAST_DRIFT = 1e-9  # in pixels a step. It avoids a division by zero
 
 
@@ -82,7 +83,6 @@ def centred(count: int) -> Float[Array, " count"]:
 
 
 @_checked
-@jit("offsets", options=WIDE_VECTORS)
 def radon(
     images: Float[ArrayLike, "*batch row column"], angles_deg: Angles, offsets: int | None = None
 ) -> Float[Array, "*batch offset angle"]:
@@ -97,11 +97,32 @@ def radon(
     >>> radon(jnp.ones((4, 6)), [0.0], offsets=6)[:, 0].tolist()
     [4.0, 4.0, 4.0, 4.0, 4.0, 4.0]
     """
-    images, angles = jnp.asarray(images, float), _radians(angles_deg)
-    shape = images.shape[-2:]
+    images, angles_deg = jnp.asarray(images), jnp.asarray(angles_deg)
+    if not _is_for_threads(images, angles_deg):
+        return _radon(images, angles_deg, offsets)
+    groups = np.array(
+        _even_parts(angles_deg, math.ceil(len(angles_deg) / min(usable_cores(), _MOST_THREADS)))
+    )
+    parts = map_in_threads(lambda group: _radon_on_one_core(images, group, offsets), groups, len(groups))
+    return jnp.concatenate(list(parts), axis=-1)[..., : len(angles_deg)]
+
+
+def _is_for_threads(images: Array, angles_deg: Array) -> bool:
+    """With few images, each pass is so short that XLA's own threads mostly wait for each other."""
+    is_long = images.size * len(angles_deg) >= _LEAST_THREADED_TERMS and len(angles_deg) > _ANGLES
+    are_few = math.prod(images.shape[:-2]) <= _FEW_IMAGES
+    return is_long and are_few and on_cpu() and not traced((images, angles_deg))
+
+
+def _transform(images: Array, angles_deg: Array, offsets: int | None) -> Array:
+    angles, shape = _radians(angles_deg), images.shape[-2:]
     offsets = offsets or math.ceil(math.hypot(*shape))
     forward, adjoint = lambda x, at: _project(x, at, offsets), lambda y, at: _smear(y, at, shape)
     return _linear(forward, adjoint, images, angles, (offsets, len(angles)))
+
+
+_radon = jit("offsets", options=WIDE_VECTORS)(_transform)
+_radon_on_one_core = jit("offsets", options=ONE_CORE)(_transform)
 
 
 @jit("offsets", options=WIDE_VECTORS)

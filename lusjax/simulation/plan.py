@@ -1,7 +1,6 @@
 """A scan as a pure function of the tissue and of what the probe sends."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -14,7 +13,7 @@ from jax.core import Tracer
 from jaxtyping import Float, Integer
 
 from lusjax.compiled import traced
-from lusjax.devices import default_device, device_bytes, on_cpu, usable_cores
+from lusjax.devices import device_bytes, map_in_threads, on_cpu, usable_cores
 from lusjax.errors import LusjaxError, SettingsError, check_kind
 from lusjax.physics.checks import check_medium
 from lusjax.physics.medium import Grid, Maps, Medium
@@ -239,19 +238,17 @@ class ScanPlan:
     def _batches(self, job: _Job, events: Events) -> Iterator[tuple[Events, Records]]:
         """A CPU gives each core an event of its own. An accelerator takes many at once."""
         make_room_for_code()
-        device, double, record = default_device(), jax.enable_x64.value, job.solver.record
-        size = self._events_at_once(len(events))
+        record, size = job.solver.record, self._events_at_once(len(events))
         threads = min(usable_cores(), _MOST_THREADS, self._events_that_fit) if on_cpu() else 1
         shared, each = job.solver.prepare(*job[1:])
 
         def solve(batch: Events) -> tuple[Events, Records]:
-            with jax.default_device(device), jax.enable_x64(double):  # each thread has its own of both
-                if size == 1:
-                    records = np.asarray(record(shared, _take(each, batch[0])))[None]
-                else:
-                    records = np.asarray(
-                        record_together(shared, _take(each, np.resize(batch, size)), record=record)
-                    )
+            if size == 1:
+                records = np.asarray(record(shared, _take(each, batch[0])))[None]
+            else:
+                records = np.asarray(
+                    record_together(shared, _take(each, np.resize(batch, size)), record=record)
+                )
             # Cut on the host: each scan has a length of its own, for which even a slice would be compiled.
             records = records[: len(batch), : self.setup.samples]
             LusjaxError.unless(
@@ -260,8 +257,7 @@ class ScanPlan:
             )
             return batch, records
 
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(solve, np.split(events, range(size, len(events), size)))
+        yield from map_in_threads(solve, np.split(events, range(size, len(events), size)), threads)
 
     def _events_at_once(self, events: int) -> int:
         return 1 if on_cpu() else min(self.solver.events_at_once, self._events_that_fit, events)

@@ -65,6 +65,11 @@ def test_every_tile_reaches_the_images_edges_in_a_batch_of_any_size(count):
     np.testing.assert_allclose(*(each.sum(axis=(1, 2)) for each in products), rtol=1e-5)
 
 
+def test_a_large_transform_is_the_same_in_threads_as_inside_jit():
+    image, angles = np.random.default_rng(0).random((300, 340), np.float32), np.linspace(-90, 90, 101)
+    np.testing.assert_allclose(radon(image, angles), jax.jit(radon)(image, angles), atol=0.02)
+
+
 def test_the_axes_give_column_and_row_sums_of_whole_numbers():
     images = np.random.default_rng(0).integers(0, 256, (2, 3, 6, 6), np.uint8)
     expected = np.stack([images.sum(-2), images.sum(-1)], -1)

@@ -27,7 +27,7 @@ def _framed_survey(clip: ClipStream) -> Survey:
     if clip.region and is_stale(clip.region, next(iter(clip)).frames):
         clip = replace(clip, region=None, pixel_spacing_m=None)
     top, left, bottom, right = clip.region or (0, 0, *clip.shape)
-    survey = take_survey(clip, np.s_[top:bottom, left:right])
+    survey = take_survey(clip, np.s_[top:bottom, left:right], keep=True)
     if clip.sector or (box := _small_scans_box(survey)) is None:
         return survey
     rows, columns = box

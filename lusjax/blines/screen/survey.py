@@ -63,8 +63,8 @@ class Survey:
         return _pooled(np.maximum, mask, (self.cell // stride,) * 2, bool)
 
 
-def take_survey(clip: ClipStream, region: Box) -> Survey:
-    """Read a clip once."""
+def take_survey(clip: ClipStream, region: Box, *, keep: bool = False) -> Survey:
+    """Read a clip once. With `keep`, the survey's clip holds the frames in memory, unless they are many."""
     shape = _shape(region)
     stride = sketch_stride(shape)
     row_stride = stride // 2 if stride % 2 == 0 else max(1, stride // 3) if stride % 3 == 0 else stride
@@ -74,12 +74,12 @@ def take_survey(clip: ClipStream, region: Box) -> Survey:
     samples: dict[int, Picture] = {}
     flow: dict[int, Mask] = {}
     kept: list[Clip] = []
-    seen, step, most_kept = 0, 1, Surveying.KEPT_PIXELS // math.prod(clip.shape)
+    seen, step, most_kept = 0, 1, Surveying.KEPT_PIXELS // math.prod(clip.shape) if keep else 0
     for index, (chunk, place) in enumerate((c, i) for c in clip for i in range(len(c.frames))):
-        if index >= most_kept:
+        if index - place + len(chunk.frames) > most_kept:
             kept.clear()
         elif place == 0:
-            kept.append(replace(chunk, frames=chunk.frames.copy(), coloured=None))
+            kept.append(replace(chunk, frames=chunk.frames.copy()))
         # Thinning, unlike averaging, leaves the strokes of text sharp. Small text needs more of the rows.
         frame = chunk.frames[place][region]
         thinned = np.ascontiguousarray(frame[::row_stride, ::stride])

@@ -25,7 +25,7 @@ class Surveying:
     LEAST_CELL = 4  # pixels a side
     SAMPLES = 16  # between this many frames and twice as many are kept, spread over the clip
     SAMPLE_PIXELS = 50_000_000  # but fewer where they would hold more than this
-    KEPT_PIXELS = 50_000_000  # a clip of no more than this is decoded only once
+    KEPT_PIXELS = 320_000_000  # a clip of no more is decoded only once: 5 s of 1080p, at 30 frames a second
     BLANK_RANGE = 4  # levels that compression leaves in a blank picture
     FRAME_RATES_HZ = (1, 200)  # beyond these, a file's times are taken to be wrong
 

@@ -9,7 +9,6 @@ import av
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
-from PIL import Image
 
 from lusjax.errors import LusjaxError
 from lusjax.io.causes import Cause, InputError
@@ -30,7 +29,7 @@ from lusjax.io.clips.frames import (
 # Playlists are left out: they would make FFmpeg open other files, or the network.
 _DEMUXERS = "mov,avi,matroska,asf,mpeg,mpegts,mpegvideo,h264,hevc"
 _LUMA_FIRST = {"gray", *(f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 444))}
-_TO_FULL_RANGE = np.clip(np.round((np.arange(256) - 16) * 255 / 219), 0, 255).astype(int).tolist()
+_BLACK, _WHITE = 16, 235  # in video's usual, limited range
 
 
 def open_video_file(path: Path) -> FrameSource:
@@ -85,6 +84,7 @@ def _open(open_bytes: Callable[[], BinaryIO]) -> Iterator[av.VideoStream]:
         assert isinstance(stream, av.VideoStream)
         if stream.codec_context is None:
             raise InputError("the video's codec is unknown", Cause.UNSUPPORTED)
+        stream.thread_count = 1  # With threads, FFmpeg lets damaged frames pass for sound ones.
         yield stream
 
 
@@ -140,16 +140,25 @@ def _convert(frame: av.VideoFrame, reformatter: VideoReformatter, turn: np.ndarr
         rgb = _upright(reformatter.reformat(frame, format="rgb24").to_ndarray(), turn)
         return Decoded(luma(rgb), coloured=colour_of_rgb(rgb))
 
-    def upright(plane: VideoPlane, levels: list[int] | None = None) -> Frame:
+    def upright(plane: VideoPlane) -> Frame:
         rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
-        rows = np.asarray(Image.fromarray(rows).point(levels)) if levels else rows
         return _upright((rows[::-1] if plane.line_size < 0 else rows)[:, : plane.width], turn)
 
     first, *others = frame.planes
     full_range = frame.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray"))
-    grey = upright(first, None if full_range else _TO_FULL_RANGE)
+    grey = upright(first) if full_range else _to_full_range(upright(first))
     chroma = [upright(plane) for plane in others]
     return Decoded(grey, coloured=None if name == "gray" else colour_of_chroma(chroma, grey.shape))
+
+
+def _to_full_range(grey: Frame) -> Frame:
+    """Stretch to 0-255, to the nearest level. In place and in whole numbers, it is quicker than a table."""
+    levels = grey.clip(_BLACK, _WHITE).astype(np.uint16)
+    levels -= _BLACK
+    levels *= 255
+    levels += (_WHITE - _BLACK) // 2
+    levels //= _WHITE - _BLACK
+    return levels.astype(np.uint8)
 
 
 def _is_sideways(turn: np.ndarray) -> bool:

@@ -6,14 +6,8 @@ from typing import Any, NamedTuple
 
 import jax
 
-from lusjax.compiled import WIDE_VECTORS, Function, jit
+from lusjax.compiled import Function, jit
 
-# For work that fits in one core's cache: each core then takes an event of its own.
-ONE_CORE = {
-    **WIDE_VECTORS,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_multi_thread_eigen": False,
-}
 _MAPPINGS, _MOST_MAPPINGS = Path("/proc/self/maps"), 40_000  # Linux ends a process at 65,530
 _COMPILED: list[Any] = []
 

@@ -9,14 +9,14 @@ from jax import lax
 from jaxtyping import Array, Float, Integer
 from scipy import fft
 
-from lusjax.compiled import WIDE_VECTORS, traced
+from lusjax.compiled import ONE_CORE, WIDE_VECTORS, traced
 from lusjax.physics import wave
 from lusjax.physics.medium import Grid, Maps, Row
 from lusjax.physics.scheme import Bend
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.solvers.beams import Beams
-from lusjax.simulation.solvers.compiling import ONE_CORE, Recorder, tuned
+from lusjax.simulation.solvers.compiling import Recorder, tuned
 from lusjax.simulation.solvers.setup import GEL_M_S, Drive, Setup
 
 _PAPER_DEPTH_M = 0.045

@@ -17,6 +17,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float
 
+from lusjax.compiled import ONE_CORE
 from lusjax.errors import SettingsError
 from lusjax.physics.medium import Grid, Maps
 from lusjax.physics.one_way import Handover, Sheets, descend, reverberate
@@ -24,7 +25,7 @@ from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import Acquisition, ramp
 from lusjax.simulation.solvers import face, slab
 from lusjax.simulation.solvers.beams import Beams
-from lusjax.simulation.solvers.compiling import ONE_CORE, Recorder, tuned
+from lusjax.simulation.solvers.compiling import Recorder, tuned
 from lusjax.simulation.solvers.full import FullSolver
 from lusjax.simulation.solvers.lattice import Lattice, spacings
 from lusjax.simulation.solvers.setup import Drive, Setup, round_up

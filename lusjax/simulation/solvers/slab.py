@@ -17,6 +17,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float, Integer
 
+from lusjax.compiled import ONE_CORE
 from lusjax.errors import SettingsError
 from lusjax.physics.adjoint import echo_rows
 from lusjax.physics.medium import Grid, Maps
@@ -24,7 +25,7 @@ from lusjax.physics.stencil import courant_limit
 from lusjax.scan import SOUND_SPEED_M_S
 from lusjax.simulation.acquisition import LUNA_WINDOW_S, Acquisition, burst, ramp
 from lusjax.simulation.anatomy.tissues import Label
-from lusjax.simulation.solvers.compiling import ONE_CORE, tuned
+from lusjax.simulation.solvers.compiling import tuned
 from lusjax.simulation.solvers.lattice import Lattice
 from lusjax.simulation.solvers.setup import Setup, round_up
 from lusjax.simulation.solvers.spectra import Spectra

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lusjax.blines.screen.segments import read_screen
+from lusjax.blines.screen.thresholds import Surveying
 from lusjax.clip import Clip, ClipStream
 from lusjax.sector import Sector
 from lusjax.simulation.screens import make_screen
@@ -77,6 +78,18 @@ def test_colour_flow_is_left_out_but_a_tinted_scan_is_not():
     assert 0.01 < segment.graphics.mean() < 0.05
     [tinted] = read(Clip(scan(0).frames, coloured=lambda index: scan(0).frames[index] > 50)).segments
     assert not tinted.graphics.any()
+
+
+@pytest.mark.parametrize("kept_pixels", [0, 10**9])
+def test_colour_flow_is_left_out_of_a_small_scan_whether_or_not_its_frames_are_kept(monkeypatch, kept_pixels):
+    monkeypatch.setattr(Surveying, "KEPT_PIXELS", kept_pixels)
+    frames = np.pad(scan(0).frames, ((0, 0), (0, 300), (0, 400)))
+    flow = np.zeros(frames.shape[1:], bool)
+    flow[100:125, 100:125] = True
+    frames[::2, flow] = 140
+    [segment] = read(Clip(frames, coloured=lambda _: flow)).segments
+    assert 0.01 < segment.graphics.mean() < 0.05
+    assert segment.grids()[:, segment.graphics].std(axis=0).mean() < 0.04
 
 
 def test_a_change_of_depth_starts_a_segment_with_its_own_sector():

@@ -289,6 +289,16 @@ def test_clips_are_found_by_content(tmp_path):
     assert "without pictures" in why_not_a_clip(tmp_path / "DICOMDIR")
 
 
+@pytest.mark.parametrize("slices", [1, 4])
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
+def test_a_video_with_a_hole_in_one_frame_is_refused(read, slices, share):
+    content = bytearray(files.video(texture((12, 128, 128)), "mp4", "h264", slices=str(slices)))
+    hole = int(share * len(content))
+    content[hole : hole + 400] = bytes(400)
+    with pytest.raises(LusjaxError, match="damaged"):
+        read(bytes(content))
+
+
 def test_an_interrupted_copy_that_ends_in_zeros_is_refused(read):
     content = FORMS["avi-raw"](FRAMES)
     with pytest.raises(LusjaxError, match="cut short"):

@@ -15,6 +15,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Complex, Float
 
+from lusjax.compiled import ONE_CORE
 from lusjax.physics.medium import Grid, Maps
 from lusjax.physics.one_way import Handover
 from lusjax.scan import SOUND_SPEED_M_S
@@ -22,7 +23,7 @@ from lusjax.simulation.acquisition import Acquisition
 from lusjax.simulation.anatomy.tile import HEIGHT_WAVELENGTHS, POINTS_A_CELL, SPAN_WAVELENGTHS, Tile
 from lusjax.simulation.solvers import hybrid, slab
 from lusjax.simulation.solvers.beams import Beams
-from lusjax.simulation.solvers.compiling import ONE_CORE, Recorder, tuned
+from lusjax.simulation.solvers.compiling import Recorder, tuned
 from lusjax.simulation.solvers.hybrid import Event, HybridSolver, Shared
 from lusjax.simulation.solvers.lattice import spacings
 from lusjax.simulation.solvers.setup import Drive, Setup, round_up

@@ -8,7 +8,6 @@ Fields are one long row, as in `physics.stencil`, with a copy of the opposite si
 and the bottom meet in one absorbing layer.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import ceil, prod
 from typing import Any, NamedTuple
@@ -19,12 +18,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from lusjax.compiled import traced
-from lusjax.devices import default_device, on_cpu, usable_cores
+from lusjax.compiled import ONE_CORE, traced
+from lusjax.devices import map_in_threads, on_cpu, usable_cores
 from lusjax.physics.surfaces import air_and_release, steadied
 from lusjax.simulation.acquisition import ramp
 from lusjax.simulation.anatomy.tile import HEIGHT_WAVELENGTHS, POINTS_A_CELL, SPAN_WAVELENGTHS
-from lusjax.simulation.solvers.compiling import ONE_CORE, tuned
+from lusjax.simulation.solvers.compiling import tuned
 
 COURANT = 0.55  # the limit in 3-D is 0.577
 BINS = round(1.5 * HEIGHT_WAVELENGTHS)  # the answer is kept at so many places across the scan's plane
@@ -96,14 +95,9 @@ def solve(distance: Float[ArrayLike, "z y x"], runs: Runs) -> Answer:
     if traced(weights):
         found = lax.map(jax.checkpoint(some), batches)
         return found.reshape(-1, *found.shape[2:])
-    device = default_device()
-
-    def on_device(batch: np.ndarray) -> np.ndarray:
-        with jax.default_device(device):  # each thread has its own
-            return np.asarray(some(batch))
-
-    with ThreadPoolExecutor(usable_cores() if on_cpu() else 1) as pool:
-        return np.concatenate([on_device(batches[0]), *pool.map(on_device, batches[1:])])
+    first = np.asarray(some(batches[0]))  # alone, so that it compiles once
+    others = map_in_threads(some, batches[1:], usable_cores() if on_cpu() else 1)
+    return np.concatenate([first, *map(np.asarray, others)])
 
 
 def sampling(places: Any, count: int, cells: int) -> Float[Array, "place cell"]:
