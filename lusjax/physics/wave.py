@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from lusjax.compiled import jit
+from lusjax.compiled import WIDE_VECTORS, jit
 from lusjax.devices import on_cpu
 from lusjax.physics import scheme
 from lusjax.physics.checks import check_medium, check_room, check_rows, check_signal
@@ -81,7 +81,7 @@ def propagate(
     return solve(on_cells(medium), grid, signal, source, tuple(receivers), schedule)
 
 
-@jit("grid", "source", "receivers", "schedule")
+@jit("grid", "source", "receivers", "schedule", options=WIDE_VECTORS)
 def solve(
     medium: Maps,
     grid: Grid,
