@@ -1,31 +1,43 @@
 """The lengths that video containers state. FFmpeg ends a truncated file without an error."""
 
 import io
+from collections.abc import Callable
 from typing import BinaryIO
 
 from lusjax.io.clips.frames import cut_short
 
 _MP4_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx", b"free", b"skip", b"wide", b"uuid"}
+_EBML_HEADER, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 _HEAD_BYTES, _PACKET_BYTES = 24, 188
 
 
 def require_whole(file: BinaryIO) -> None:
     """Refuse a file whose top-level parts run past its end. Its first part says which container it is."""
     start = file.read(3 * _PACKET_BYTES)
-    size, position = file.seek(0, io.SEEK_END), 0
+    size = file.seek(0, io.SEEK_END)
     if start[::_PACKET_BYTES] == b"GGG":
         part_length = _transport_packet
     else:
         part_length = next(
             (kind for kind in (_mp4, _riff, _matroska, _asf) if kind(start[:_HEAD_BYTES])), _program_pack
         )
-    while position < size:
+    end = _walk(file, part_length, size)
+    if end > size:
+        raise cut_short()
+    # At a block that it cannot read, FFmpeg drops the rest of the cluster, again without an error.
+    if part_length is _matroska and _walk(file, _matroska_element, end) != end:
+        raise cut_short("some of its frames are missing")
+
+
+def _walk(file: BinaryIO, part_length: Callable[[bytes], int], end: int) -> int:
+    """Go from part to part until `end`, or one that states no length, and give the place that is reached."""
+    position = 0
+    while position < end:
         file.seek(position)
         if not (length := part_length(file.read(_HEAD_BYTES))):
-            return
+            break
         position += length
-    if position > size:
-        raise cut_short()
+    return position
 
 
 # Each gives the length of the part that starts with `head`, or 0 where that is not stated.
@@ -42,12 +54,20 @@ def _riff(head: bytes) -> int:
 
 
 def _matroska(head: bytes) -> int:
-    if not head.startswith((b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67")) or len(head) <= 4:
+    return _matroska_element(head, entered=()) if head.startswith((_EBML_HEADER, _SEGMENT)) else 0
+
+
+def _matroska_element(head: bytes, entered: tuple[bytes, ...] = (_SEGMENT, _CLUSTER)) -> int:
+    """Of an `entered` element it is only the heading's length, so that what it holds comes next."""
+    name_width = 9 - head[0].bit_length()
+    if name_width > 4 or len(head) <= name_width:
         return 0
-    width = 9 - head[4].bit_length()
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(head[4 : 4 + width]) & unknown
-    return 0 if length == unknown else 4 + width + length
+    width = 9 - head[name_width].bit_length()
+    heading, unknown = name_width + width, (1 << 7 * width) - 1
+    if head.startswith(entered):
+        return heading
+    length = int.from_bytes(head[name_width:heading]) & unknown
+    return 0 if length == unknown else heading + length
 
 
 def _asf(head: bytes) -> int:

@@ -1,9 +1,11 @@
 import contextlib
+import io
 import os
 import struct
 import zlib
 from fractions import Fraction
 
+import av
 import numpy as np
 import pydicom
 import pytest
@@ -297,6 +299,15 @@ def test_a_video_with_a_hole_in_one_frame_is_refused(read, slices, share):
     content[hole : hole + 400] = bytes(400)
     with pytest.raises(LusjaxError, match="damaged"):
         read(bytes(content))
+
+
+def test_a_matroska_file_that_has_lost_a_blocks_heading_is_not_a_shorter_clip(read):
+    content = files.video(texture((12, 64, 64)), "matroska", "h264")
+    with av.open(io.BytesIO(content)) as video:
+        block = list(video.demux())[6].pos
+    assert len(read(content + bytes(100)).frames) == 12
+    with pytest.raises(LusjaxError, match="frames are missing"):
+        read(content[: block - 4] + bytes(8) + content[block + 4 :])
 
 
 def test_an_interrupted_copy_that_ends_in_zeros_is_refused(read):
