@@ -100,11 +100,14 @@ def radon(
     images, angles_deg = jnp.asarray(images), jnp.asarray(angles_deg)
     if not _is_for_threads(images, angles_deg):
         return _radon(images, angles_deg, offsets)
-    groups = np.array(
-        _even_parts(angles_deg, math.ceil(len(angles_deg) / min(usable_cores(), _MOST_THREADS)))
-    )
+    groups = _angles_of_threads(angles_deg, min(usable_cores(), _MOST_THREADS))
     parts = map_in_threads(lambda group: _radon_on_one_core(images, group, offsets), groups, len(groups))
-    return jnp.concatenate(list(parts), axis=-1)[..., : len(angles_deg)]
+    return jax.lax.slice_in_dim(jnp.concatenate(list(parts), axis=-1), 0, len(angles_deg), axis=-1)
+
+
+@jit("threads")
+def _angles_of_threads(angles_deg: Array, threads: int) -> list[Array]:
+    return list(_even_parts(angles_deg, math.ceil(len(angles_deg) / threads)))
 
 
 def _is_for_threads(images: Array, angles_deg: Array) -> bool:

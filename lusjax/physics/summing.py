@@ -26,7 +26,8 @@ class DelayAndSum:
     """A beamformer for one acquisition. Called on data, it gives RF as [line, range].
 
     The call is linear, and works under `jit`, `vmap` and `grad`. Focused events give a line each, along their
-    own axes. Plane and diverging waves are added coherently on lines that cover the field.
+    own axes. Plane and diverging waves are added coherently on lines that cover the field. Build it once,
+    outside `jit`.
 
     Args:
         f_number: The receive aperture is at most the range over this. By default it is 1, or more for a

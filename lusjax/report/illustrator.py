@@ -9,7 +9,7 @@ from lusjax.io.results import Record, lines_from_record
 from lusjax.report.blines import clip_view
 from lusjax.report.overlay import overlay_mp4, overlay_png
 from lusjax.report.page import VIEW
-from lusjax.report.privacy import visible_clip
+from lusjax.report.privacy import Visible, visible_clip
 from lusjax.sector import Sector
 
 PICTURE, VIDEO = "{}.png", "{}.mp4"
@@ -21,10 +21,16 @@ class Illustrator:
 
     def __init__(self, open_clip: Callable[[Path], ClipStream], given_sector: Sector | None) -> None:
         self._open, self._given_sector = open_clip, given_sector
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of the last clip, whose frames may fill much memory."""
         self._path: Path | None = None
+        self._shown: Visible | None = None
 
     def draw(self, pattern: str, path: Path, record: Record) -> bytes | None:
         if path != self._path:
+            self.forget()
             self._lines = lines_from_record(record)
             self._shown = visible_clip(self._open(path), self._lines, self._given_sector)
             self._path = path

@@ -11,6 +11,8 @@ TOTALS, ZONES, WIDE = "exam_totals.csv", "exam_zones.csv", "exam_wide.csv"
 class Protocol:
     """A chart of the chest. Each side's zones are numbered down each column in turn, from the sternum out.
 
+    That numbering affects only the chart's labels, and not the totals.
+
     Attributes:
         left_rows: How many of the rows the left side has; the heart may hide the rest.
         key: What the headings stand for, where they are short.

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from lusjax.io.progress import console
-from lusjax.io.results import lines_to_record
+from lusjax.io.results import Record, lines_to_record
 from lusjax.report.illustrator import DRAWINGS, PICTURE, VIDEO, Illustrator
 from lusjax.report.overviews import SUMMARY_COLUMNS, require_free_overviews, write_overviews
 from lusjax.report.page import REPORT, VIEW
@@ -60,10 +60,15 @@ def analyse_study(
     wanted = {PICTURE: report, VIEW: report, VIDEO: video}
     open_clip = OnceForEach(opener.open)  # the pictures reuse the analysis's survey of the screen
     illustrator = Illustrator(open_clip, detector.settings.sector)
+
+    def analyse(path: Path) -> tuple[Record, dict]:
+        illustrator.forget()
+        return lines_to_record(detector(open_clip(path))), {}
+
     job = Job(
         command="blines",
         why_skipped=why_not_a_source,
-        analyse=lambda path: (lines_to_record(detector(open_clip(path))), {}),
+        analyse=analyse,
         figures=lambda record: {**record["summary"], "frames": len(record["frames"])},
         columns=SUMMARY_COLUMNS,
         provenance={**detector.provenance, "assumed": opener.assumed},

@@ -32,7 +32,8 @@ class Stream:
     def __init__(self, settings: DetectionSettings, reader: Reader, rate_hz: float, *, keep: bool) -> None:
         slowest, fastest = Surveying.FRAME_RATES_HZ
         SettingsError.unless(
-            slowest <= rate_hz <= fastest, f"rate_hz is {rate_hz}; it must be from {slowest:g} to {fastest:g}"
+            rate_hz and slowest <= rate_hz <= fastest,
+            f"rate_hz is {rate_hz}; it must be from {slowest:g} to {fastest:g}",
         )
         SettingsError.unless(
             settings.identification == "tracked",

@@ -1,4 +1,4 @@
-"""Fit the B-line detector's parameters to a study's own labels."""
+"""Fit the B-line detector's parameters to a study's own labels. Each host reads every clip, at each start."""
 
 import math
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from typing import BinaryIO
 
+from lusjax.io.causes import Cause, InputError
 from lusjax.io.clips.frames import cut_short
 
 _MP4_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx", b"free", b"skip", b"wide", b"uuid"}
@@ -24,9 +25,17 @@ def require_whole(file: BinaryIO) -> None:
     end = _walk(file, part_length, size)
     if end > size:
         raise cut_short()
-    # At a block that it cannot read, FFmpeg drops the rest of the cluster, again without an error.
-    if part_length is _matroska and _walk(file, _matroska_element, end) != end:
-        raise cut_short("some of its frames are missing")
+    if part_length is _matroska:
+        _require_every_block(file, end, size)
+
+
+def _require_every_block(file: BinaryIO, stated_end: int, size: int) -> None:
+    """At a Matroska block that it cannot read, FFmpeg drops the rest of the cluster without an error."""
+    file.seek(stated_end)
+    is_live = file.read(len(_SEGMENT)) == _SEGMENT  # a recording that states no length
+    end = size if is_live else stated_end
+    if _walk(file, _matroska_element, end) != end:
+        raise InputError("the video is damaged or cut short", Cause.DAMAGED)
 
 
 def _walk(file: BinaryIO, part_length: Callable[[bytes], int], end: int) -> int:

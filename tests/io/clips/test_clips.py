@@ -301,13 +301,15 @@ def test_a_video_with_a_hole_in_one_frame_is_refused(read, slices, share):
         read(bytes(content))
 
 
-def test_a_matroska_file_that_has_lost_a_blocks_heading_is_not_a_shorter_clip(read):
-    content = files.video(texture((12, 64, 64)), "matroska", "h264")
+@pytest.mark.parametrize(("muxing", "padding"), [({}, 100), ({"live": "1"}, 0)])
+def test_a_matroska_file_that_has_lost_a_block_is_not_a_shorter_clip(read, muxing, padding):
+    content = files.video(texture((12, 64, 64)), "matroska", "h264", muxing=muxing)
     with av.open(io.BytesIO(content)) as video:
         block = list(video.demux())[6].pos
-    assert len(read(content + bytes(100)).frames) == 12
-    with pytest.raises(LusjaxError, match="frames are missing"):
-        read(content[: block - 4] + bytes(8) + content[block + 4 :])
+    assert len(read(content + bytes(padding)).frames) == 12
+    for damaged in (content[: block - 4] + bytes(8) + content[block + 4 :], content[: block + 10]):
+        with pytest.raises(LusjaxError, match="cut short"):
+            read(damaged)
 
 
 def test_an_interrupted_copy_that_ends_in_zeros_is_refused(read):
