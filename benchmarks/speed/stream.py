@@ -31,14 +31,15 @@ def delays_s(detector: lusjax.Detector, frames: np.ndarray) -> np.ndarray:
     return np.array(delays)
 
 
-def held_mb(detector: lusjax.Detector, frames: np.ndarray, counts: tuple[int, ...]) -> list[float]:
+def held_mb(detector: lusjax.Detector, frames: np.ndarray, count: int) -> list[float]:
+    """The median in each half of so many frames. One moment's depends on what the other thread is doing."""
     stream, held = detector.stream(RATE_HZ / 4), []
     tracemalloc.start()
-    for count, frame in enumerate(islice(cycle(frames[::4]), max(counts)), 1):
+    for frame in islice(cycle(frames[::4]), count):
         stream.push(frame)
-        held += [tracemalloc.get_traced_memory()[0] / 1e6] * (count in counts)
+        held.append(tracemalloc.get_traced_memory()[0] / 1e6)
     tracemalloc.stop()
-    return held
+    return [float(np.median(half)) for half in np.array_split(held, 2)]
 
 
 def compare(detector: lusjax.Detector, folder: Path) -> None:
@@ -81,9 +82,7 @@ def main() -> None:
     delays = delays_s(detector, frames)
     print(f"{SHAPE[1]}×{SHAPE[0]} at {RATE_HZ} a second: a delay of {np.median(delays):.2f} s.", end=" ")
     print(f"At worst {delays.max():.2f} s")
-    print(
-        "Held after 100 and 400 frames: {:.1f} and {:.1f} MB".format(*held_mb(detector, frames, (100, 400)))
-    )
+    print("Held in each half of 1,000 frames: {:.0f} and {:.0f} MB".format(*held_mb(detector, frames, 1000)))
 
 
 if __name__ == "__main__":
