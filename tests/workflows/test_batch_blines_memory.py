@@ -1,3 +1,4 @@
+import gc
 import weakref
 
 import lusjax
@@ -19,5 +20,9 @@ def test_a_study_holds_one_clips_frames_at_a_time(tmp_path, monkeypatch):
         return survey
 
     monkeypatch.setattr(framing, "_framed_survey", watched)
-    lusjax.analyse_study(sorted(tmp_path.glob("*.mp4")), tmp_path / "out", lusjax.Detector())
+    gc.disable()  # A cycle of references would hold them until the next collection.
+    try:
+        lusjax.analyse_study(sorted(tmp_path.glob("*.mp4")), tmp_path / "out", lusjax.Detector())
+    finally:
+        gc.enable()
     assert held == [0, 0]

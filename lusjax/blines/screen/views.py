@@ -149,22 +149,25 @@ def _view(survey: Survey, scene: Scene, frames: Frames, given: Sector | None) ->
     ink = closed(dilated(graphics.still, 2 * stride - 1)[::stride, ::stride], 2 * solid_size(mean.shape) + 1)
     wanted = given.mask(survey.clip.shape)[survey.region][::stride, ::stride] if given else None
 
-    def find_pane(taken: Mask) -> tuple[Mask, Mask, Texture]:
+    def find_support(taken: Mask) -> Mask:
         rest = background._replace(empty=background.empty | taken)
         support = scan_support(mean, rest, graphics.lanes[::stride, ::stride])
         if support is None:
-            raise NotAssessable(STRIP if taken.any() else NO_SCAN)
+            raise NotAssessable(NO_SCAN)
         text = _written(survey, scene.frames[:: len(scene.frames) // 32 + 1], support).mean(axis=0) > 0.5
-        support = without_text(support, enlarged(closed(text, 3), survey.cell // stride, mean.shape))
-        try:
-            return support, *_choose_pane(survey, scene, sketch, support, background.still, ink, wanted)
-        except NotAssessable as refusal:
-            NotAssessable.unless(not taken.any(), STRIP)
-            if str(refusal) != STRIP:
-                raise
-            return find_pane(dilated(support, 9))  # a strip can outshine a small or frozen scan
+        return without_text(support, enlarged(closed(text, 3), survey.cell // stride, mean.shape))
 
-    support, pane, texture = find_pane(np.zeros_like(ink))
+    support = find_support(np.zeros_like(ink))
+    try:
+        pane, texture = _choose_pane(survey, scene, sketch, support, background.still, ink, wanted)
+    except NotAssessable as refusal:
+        if str(refusal) != STRIP:
+            raise
+        try:  # a strip can outshine a small or frozen scan
+            support = find_support(dilated(support, 9))
+            pane, texture = _choose_pane(survey, scene, sketch, support, background.still, ink, wanted)
+        except NotAssessable:
+            raise NotAssessable(STRIP) from None
     if background.noisy:
         NotAssessable.unless(not is_shaking(frames[:, ::stride, ::stride], support), SHAKING)
 
