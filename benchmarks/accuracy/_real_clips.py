@@ -14,6 +14,8 @@ from lusjax.blines.settings import DetectionSettings
 from lusjax.clip import Clip
 from lusjax.io.clips import find_clips
 
+# On a processor with AVX-512, x264 otherwise gives other bytes in each run.
+REPEATABLE_H264 = {"preset": "veryfast", "threads": "1", "x264-params": "cpu-independent=1"}
 VARIANTS = {
     "CPSNet, depth 2 (default)": DetectionSettings(),
     "CPSNet, depth 10": DetectionSettings(layers=10),
@@ -68,9 +70,7 @@ def compressed(frames: np.ndarray, crf: int = 32) -> np.ndarray:
     """Through H.264, at a quality that a messaging service might choose."""
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as video:
-        stream = video.add_stream(
-            "libx264", 25, options={"crf": str(crf), "preset": "veryfast", "threads": "1"}
-        )
+        stream = video.add_stream("libx264", 25, options={"crf": str(crf), **REPEATABLE_H264})
         stream.height, stream.width = frames.shape[1:]
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.accuracy._real_clips import REPEATABLE_H264
 from lusjax.clip import Clip, ClipStream
 from lusjax.io.clips import find_clips, open_clip, read_clip
 from lusjax.lines import Summary
@@ -61,9 +62,7 @@ def clean_clip(detector: Detector, number: int, real: bool, first: int) -> tuple
 
 def through_h264(clip: Clip) -> Clip:
     with tempfile.NamedTemporaryFile(suffix=".mp4") as file:
-        Path(file.name).write_bytes(
-            video(clip.frames, "mp4", "h264", preset="veryfast", crf="18", threads="1")
-        )
+        Path(file.name).write_bytes(video(clip.frames, "mp4", "h264", crf="18", **REPEATABLE_H264))
         return Clip(read_clip(file.name).frames, times_s=clip.times_s)
 
 
